@@ -1,5 +1,5 @@
 use eks_vigil_core::snapshot::{SourceName, State};
-use eks_vigil_testbed::{Cluster, Fault};
+use eks_vigil_testbed::{Addon, Cluster, Fault};
 
 use super::*;
 
@@ -118,6 +118,19 @@ async fn a_catalogue_is_kept_but_its_failure_is_not() {
         assert_eq!(first_sight(&collector).await.version_catalogue.state.as_str(), state);
     }
     assert_eq!((eks.count("DescribeClusterVersions"), eks.count("DescribeAddonVersions")), (2, 3));
+}
+
+#[tokio::test]
+async fn a_catalogue_that_is_not_found_is_not_an_empty_one() {
+    for (addon, failures) in
+        [("aws-ebs-csi-driver", vec![]), ("coredns", vec![(SourceName::AddonCatalogue, Cause::Other)])]
+    {
+        let eks = Eks::start([Cluster::new("prod").with(|it| it.addons.push(Addon::new("aws-ebs-csi-driver")))]);
+        eks.inject(Fault::error(404, "ResourceNotFoundException", "").action("DescribeAddonVersions").naming(addon));
+        let snapshot = first_sight(&collector(&eks, WITHOUT_KUBERNETES)).await;
+        let read = &snapshot.addon_catalogue.data;
+        assert_eq!((failed(&snapshot), read.contains_key(addon), read.len()), (failures, false, 3), "{addon}");
+    }
 }
 
 #[tokio::test]

@@ -66,6 +66,12 @@ impl Fault {
         self.only(move |request| request.call.cluster == name)
     }
 
+    /// Calls whose path or query holds this text.
+    pub fn naming(self, text: &str) -> Self {
+        let text = text.to_owned();
+        self.only(move |request| request.call.target.contains(&text))
+    }
+
     /// Spares the first page of a listing.
     pub fn later_pages(self) -> Self {
         self.only(|request| request.page_start() > 0)
