@@ -107,6 +107,34 @@ fn a_field_that_cannot_be_read_is_named() {
 }
 
 #[test]
+fn an_item_whose_kind_is_damaged_is_not_taken_as_absent() {
+    for (file, source, key, value) in [
+        ("nodes.json", "nodes", "kind", json!("NODE")),
+        ("nodes.json", "nodes", "kind", json!("Node\u{a0}")),
+        ("workloads.json", "workloads", "kind", json!("Daemonset")),
+        ("workloads.json", "workloads", "kind", Value::Null),
+        ("workloads.json", "workloads", "apiVersion", json!("APPS/V1")),
+    ] {
+        let mut items = document(file)["items"].as_array().unwrap().clone();
+        items[0][key] = value;
+        assert_only_fails(file, &super::list(items), source, "kind cannot be read");
+    }
+    let mut typed = document("nodes.json");
+    (typed["kind"], typed["items"][0]["kind"]) = (json!("NodeList"), json!("Nod"));
+    assert_only_fails("nodes.json", &typed.to_string(), "nodes", "kind cannot be read");
+}
+
+#[test]
+fn items_of_other_kinds_leave_a_list_complete() {
+    let mut items = document("workloads.json")["items"].as_array().unwrap().clone();
+    for (version, kind) in [("v1", "Service"), ("longhorn.io/v1beta2", "Node"), ("acme.example/v1", "VPC")] {
+        items.push(json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "other" } }));
+    }
+    let ran = Folder::of(&Cluster::new("prod")).write("workloads.json", super::list(items)).check();
+    assert_eq!((ran.code, ran.field("sources", "workloads", "state").as_str()), (0, "ok"));
+}
+
+#[test]
 fn a_fault_that_names_no_source_still_makes_the_report_incomplete() {
     let nodes = format!("{:#}", document("nodes.json"));
     for (content, words) in [

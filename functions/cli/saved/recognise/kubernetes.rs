@@ -15,6 +15,9 @@ use crate::saved::{
     text::Damage,
 };
 
+/// The kinds whose absence from a list is evidence.
+const KINDS: [&str; 5] = ["Node", "DaemonSet", "Deployment", "Pod", "IPAddressPool"];
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Type {
@@ -40,8 +43,7 @@ impl Type {
         if let Some(service) = ack_service(&self.api_version.0) {
             return Some(Kind::Ack { kind: &self.kind.0, service });
         }
-        let group = self.api_version.0.split_once('/').map_or("", |(group, _)| group);
-        Some(match (group, self.kind.0.as_str()) {
+        Some(match (self.group(), self.kind.0.as_str()) {
             ("", "Node") => Kind::Node,
             ("" | "apps" | "extensions", "DaemonSet") => Kind::Workload(WorkloadKind::DaemonSet),
             ("" | "apps" | "extensions", "Deployment") => Kind::Workload(WorkloadKind::Deployment),
@@ -52,6 +54,20 @@ impl Type {
             ("networking.k8s.io", "ServiceCIDR") => Kind::ServiceCidr,
             _ => return None,
         })
+    }
+
+    fn group(&self) -> &str {
+        self.api_version.0.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// No API server writes such a type, so it may be one of ours that was damaged.
+    fn is_garbled(&self) -> bool {
+        let kind = self.kind.0.as_str();
+        let is_in_group = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
+        !kind.starts_with(|c: char| c.is_ascii_uppercase())
+            || !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+            || !self.group().chars().all(is_in_group)
+            || KINDS.iter().any(|known| *known != kind && known.eq_ignore_ascii_case(kind))
     }
 }
 
@@ -145,6 +161,8 @@ pub(super) fn read_array(items: &[&RawValue], context: &Context, reading: &mut R
 struct Found {
     /// The sources that were met, each with the first object that could not be read.
     sources: BTreeMap<SourceName, Option<String>>,
+    /// An item whose type cannot be told could be of any of them.
+    has_garbled_item: bool,
     nodes: Vec<Node>,
     cluster_names: BTreeSet<String>,
     workloads: Workloads,
@@ -178,7 +196,9 @@ impl Found {
     fn add_all(&mut self, items: &[&RawValue], of_list: &Type, is_damaged: bool) -> Result<(), Exceeded> {
         for (position, item) in (1..).zip(items) {
             let own = parse::<Type>(item.get())?.ok().filter(|own| !own.kind.0.is_empty());
-            self.add(item.get(), own.as_ref().unwrap_or(of_list), !is_damaged || position < items.len())?;
+            let of_type = own.as_ref().unwrap_or(of_list);
+            self.has_garbled_item |= of_type.known().is_none() && (of_type.is_garbled() || of_list.known().is_some());
+            self.add(item.get(), of_type, !is_damaged || position < items.len())?;
         }
         Ok(())
     }
@@ -237,6 +257,7 @@ impl Found {
             Some(name) if self.cluster_names.is_empty() => Owner::Hint(name),
             _ => Owner::Unknown,
         };
+        let fault = fault.or(self.has_garbled_item.then(|| "holds an item whose kind cannot be read".into()));
         let mut workloads = self.workloads;
         if !is_list || fault.is_some() {
             (workloads.daemon_sets, workloads.deployments) = (Reach::Nowhere, Reach::Nowhere);
