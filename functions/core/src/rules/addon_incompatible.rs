@@ -18,12 +18,7 @@ pub(super) static RULE: Rule = Rule {
     subjects: Subjects::Addons,
     scope: Scope::Eks,
     rests_on: &[SourceName::Addons, SourceName::AddonCatalogue, SourceName::Workloads, SourceName::Nodes],
-    check: |inventory| {
-        each_addon(&inventory.addons, |addon| match standing(inventory, addon) {
-            Ok(standing) => judge(inventory, addon, &standing),
-            Err(unknown) => *unknown,
-        })
-    },
+    check: |inventory| each_standing(inventory, judge),
 };
 
 /// An add-on's version, held against the catalogue.
@@ -35,7 +30,15 @@ pub(super) struct Standing<'a> {
     pub(super) misfit: Option<String>,
 }
 
-pub(super) fn standing<'a>(inventory: &Inventory<'a>, addon: &Addon) -> Result<Standing<'a>, Box<Answer>> {
+/// Judges each add-on that can be held against the catalogue. The others are `unknown`.
+pub(super) fn each_standing(inventory: &Inventory, judge: fn(&Inventory, &Addon, &Standing) -> Answer) -> Vec<Verdict> {
+    each_addon(&inventory.addons, |addon| match standing(inventory, addon) {
+        Ok(standing) => judge(inventory, addon, &standing),
+        Err(unknown) => *unknown,
+    })
+}
+
+fn standing<'a>(inventory: &Inventory<'a>, addon: &Addon) -> Result<Standing<'a>, Box<Answer>> {
     if addon.mode == Mode::Unknown {
         return Err(Answer::unknown(inventory.lacking(SourceName::Addons)).into());
     }

@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 
 use super::{
-    addon_incompatible::{Standing, standing},
+    addon_incompatible::{Standing, each_standing},
     prelude::*,
 };
 
@@ -21,12 +21,7 @@ pub(super) static RULE: Rule = Rule {
     subjects: Subjects::Addons,
     scope: Scope::Eks,
     rests_on: &[SourceName::Addons, SourceName::AddonCatalogue, SourceName::Workloads, SourceName::Nodes],
-    check: |inventory| {
-        each_addon(&inventory.addons, |addon| match standing(inventory, addon) {
-            Ok(standing) => judge(inventory, addon, &standing),
-            Err(unknown) => *unknown,
-        })
-    },
+    check: |inventory| each_standing(inventory, judge),
 };
 
 fn judge(inventory: &Inventory, addon: &Addon, standing: &Standing) -> Answer {
