@@ -28,9 +28,6 @@ struct Settings {
     /// The folder with eks-vigil and both functions [default: this program's]
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
-    /// The check function's zip [default: dist/eks-vigil-check.zip]
-    #[arg(long, value_name = "FILE")]
-    zip: Option<PathBuf>,
     /// Added to every call that the stand-in answers
     #[arg(long, value_name = "MS", default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..))]
     round_trip: u64,

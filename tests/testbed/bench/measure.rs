@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 #[derive(Default)]
 pub struct Measurement {
     pub time: Duration,
+    pub cpu: Duration,
     pub peak_kib: u64,
     pub calls: Vec<Call>,
     pub kubernetes_bytes: Option<usize>,
@@ -40,12 +41,15 @@ pub fn process(
     // Linux counts the memory of whoever starts a program into its peak, so the small GNU time stands between.
     let report = NamedTempFile::new().expect("create a file");
     let mut command = eks.command(tool("time"));
-    set_up(command.args(["--quiet", "--format=%M", "--output"]).arg(report.path()).arg(program));
+    set_up(command.args(["--quiet", "--format=%M %U %S", "--output"]).arg(report.path()).arg(program));
     let started = Instant::now();
     let output = command.output().expect("run GNU time");
     let time = started.elapsed();
-    let peak_kib = fs::read_to_string(report.path()).ok().and_then(|text| text.trim().parse().ok());
-    (Measurement { time, peak_kib: peak_kib.expect("the peak memory from GNU time"), ..Measurement::default() }, output)
+    let report = fs::read_to_string(report.path()).expect("read the report of GNU time");
+    let figures = Vec::from_iter(report.split_whitespace().filter_map(|figure| figure.parse::<f64>().ok()));
+    let [peak_kib, user, system] = figures[..] else { panic!("GNU time reported {report:?}") };
+    let cpu = Duration::from_secs_f64(user + system);
+    (Measurement { time, cpu, peak_kib: peak_kib as u64, ..Measurement::default() }, output)
 }
 
 /// How long these calls take as bare requests, `at_once` at a time: no signing, no parsing and no order.

@@ -27,13 +27,14 @@ impl Results {
 
     /// `floor` is a description and a time.
     pub fn measured(&mut self, work: &str, measurement: &Measurement, floor: Option<(&str, Duration)>) {
-        let Measurement { time, calls, kubernetes_bytes, .. } = measurement;
+        let Measurement { time, cpu, calls, kubernetes_bytes, .. } = measurement;
         let floor = floor.map_or("|".into(), |(name, floor)| {
             format!("{:.3} s: {name} | {:.2}", floor.as_secs_f64(), time.div_duration_f64(floor))
         });
         self.measurements.push(format!(
-            "| {work} | {:.3} s | {floor} | {:.1} MB | {} | {} | {} |",
+            "| {work} | {:.3} s | {floor} | {:.3} s | {:.1} MB | {} | {} | {} |",
             time.as_secs_f64(),
+            cpu.as_secs_f64(),
             measurement.peak_megabytes(),
             calls.len(),
             kilobytes(calls.iter().map(|call| call.bytes).sum()),
@@ -70,9 +71,9 @@ impl Results {
 
     pub fn print(&self) {
         println!(
-            "| work | time | floor | time / floor | peak memory | AWS calls | read from AWS | read from Kubernetes |"
+            "| work | time | floor | time / floor | CPU | peak memory | AWS calls | read from AWS | read from Kubernetes |"
         );
-        println!("|---|---|---|---|---|---|---|---|\n{}\n", self.measurements.join("\n"));
+        println!("|---|---|---|---|---|---|---|---|---|\n{}\n", self.measurements.join("\n"));
         println!("| figure | value | target | verdict |\n|---|---|---|---|\n{}", self.targets.join("\n"));
     }
 }

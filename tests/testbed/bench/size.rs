@@ -1,4 +1,4 @@
-//! The command over one very large cluster.
+//! One very large cluster.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use eks_vigil_testbed::{KubeApi, deployment};
 use tempfile::NamedTempFile;
 
 use crate::measure::{self, Measurement, median};
-use crate::peer;
 use crate::results::{Results, Target};
 use crate::rig::Rig;
+use crate::{functions, peer};
 
 pub fn deployments(rig: &Rig, results: &mut Results) {
     let (cluster, count) = (rig.typical_clusters(1).remove(0), rig.settings.scaled(5000));
@@ -44,6 +44,7 @@ pub fn nodes(rig: &Rig, results: &mut Results) {
         results.measured(&format!("{name}, eksup"), &eksup, None);
     }
     results.measured(&name, &rig.scan_one(&clusters[0]), None);
+    functions::check_large(rig, clusters[0].clone(), &name, results);
 
     // Without the delay, the whole process is little more than the reading of nodes.
     rig.eks.set_delay(Duration::ZERO);
