@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use eks_vigil_core::relay::{MOST_READS, Outcome, Read, Request};
+use eks_vigil_core::relay::{MOST_READS, Outcome, PROTOCOL, Read, Request};
 use eks_vigil_core::text::{error_chain, retry_after};
 use futures::future::join_all;
 use http::{Uri, header, uri::Authority};
@@ -50,7 +50,7 @@ impl Forwarder {
         let client = self.client(&request.authority)?;
         let reads = request.reads.iter().map(async |read| {
             let outcome = timeout(READ_TIMEOUT, self.read(&client, &request.token, read)).await;
-            outcome.unwrap_or_else(|_| Outcome::Unreachable { reason: "no answer in time".to_owned() })
+            outcome.unwrap_or_else(|_| Outcome::Unreachable { reason: "no answer in time".to_owned(), broke: false })
         });
         let mut outcomes = join_all(reads).await;
         let mut room = base64::encoded_len(REPLY_BYTES, true).unwrap_or_default();
@@ -58,7 +58,9 @@ impl Forwarder {
             match outcome {
                 Outcome::Answered { body, .. } if body.len() > room => *outcome = Outcome::NoRoom,
                 Outcome::Answered { body, .. } => room -= body.len(),
-                Outcome::Unreachable { reason } | Outcome::Refused { reason } => eprintln!("a read failed: {reason}"),
+                Outcome::Unreachable { reason, .. } | Outcome::Refused { reason } => {
+                    eprintln!("a read failed: {reason}")
+                }
                 Outcome::NoRoom => {}
             }
         }
@@ -98,7 +100,7 @@ impl Forwarder {
             };
             let (head, body) = match client.request(request).await {
                 Ok(response) => response.into_parts(),
-                Err(error) => return Outcome::Unreachable { reason: error_chain(&error) },
+                Err(error) => return Outcome::Unreachable { reason: error_chain(&error), broke: !error.is_connect() },
             };
             if head.status.is_redirection() {
                 return refused("the endpoint answered with a redirect, which a relay does not follow");
@@ -112,10 +114,11 @@ impl Forwarder {
                             .and_then(|value| Some(retry_after(value, Timestamp::now())?.as_secs())),
                         gzipped: text(header::CONTENT_ENCODING) == Some("gzip"),
                         body: STANDARD.encode(body.to_bytes()),
+                        protocol: PROTOCOL,
                     };
                 }
                 Err(error) if !error.is::<LengthLimitError>() => {
-                    return Outcome::Unreachable { reason: error_chain(&*error) };
+                    return Outcome::Unreachable { reason: error_chain(&*error), broke: true };
                 }
                 Err(_) => match with_smaller_page(&path) {
                     Some(smaller) => path = smaller,

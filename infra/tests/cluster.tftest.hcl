@@ -19,10 +19,6 @@ mock_provider "aws" {
   mock_data "aws_eks_clusters" {
     defaults = { names = ["prod"] }
   }
-
-  mock_data "aws_iam_role" {
-    defaults = { arn = "arn:aws:iam::111122223333:role/eks-vigil-member" }
-  }
 }
 
 variables {
@@ -56,6 +52,42 @@ run "a_private_cluster_gets_a_relay_that_reaches_only_its_endpoint" {
   }
 }
 
+run "the_cluster_names_the_published_version_and_gives_it_no_rights" {
+  module {
+    source = "./modules/cluster"
+  }
+
+  assert {
+    condition     = aws_lambda_function.relay[0].publish && aws_eks_access_entry.relay[0].user_name == "eks-vigil-relay:3" && length(coalesce(aws_eks_access_entry.relay[0].kubernetes_groups, [])) == 0
+    error_message = "The entry does not name the version, or has a group."
+  }
+
+  assert {
+    condition     = aws_iam_role.relay[0].name == "eks-vigil-relay-6754af9632a2745e-eu-west-1"
+    error_message = "eks-vigil would look for the entry under another role."
+  }
+
+  assert {
+    condition     = [for rule in aws_vpc_security_group_egress_rule.dns : [rule.ip_protocol, rule.to_port]] == [["tcp", 53], ["udp", 53]]
+    error_message = "The relay cannot reach a VPC's own DNS servers."
+  }
+}
+
+run "a_version_that_someone_else_published_is_not_named" {
+  command = plan
+
+  module {
+    source = "./modules/cluster"
+  }
+
+  override_data {
+    target = data.aws_lambda_function.published
+    values = { code_sha256 = "theirs", layers = [], environment = [{ variables = { VIGIL_ENDPOINT = "https://prod.example" } }] }
+  }
+
+  expect_failures = [data.aws_lambda_function.published]
+}
+
 run "an_open_cluster_gets_only_the_entry" {
   module {
     source = "./modules/cluster"
@@ -76,8 +108,27 @@ run "a_member_account_covers_each_of_its_clusters" {
     source = "./examples/organization/member"
   }
 
+  variables {
+    check_role_arn = "arn:aws:iam::999900001111:role/check"
+  }
+
   assert {
-    condition     = output.relays.prod == "eks-vigil-relay-6754af9632a2745e"
-    error_message = "A private cluster got no relay."
+    condition     = output.relays.prod == "eks-vigil-relay-6754af9632a2745e" && output.role_arn == var.role_arn
+    error_message = "A private cluster got no relay, or not the member role."
+  }
+}
+
+run "the_installations_own_account_lets_its_check_role_in" {
+  module {
+    source = "./examples/organization/member"
+  }
+
+  variables {
+    check_role_arn = "arn:aws:iam::111122223333:role/check"
+  }
+
+  assert {
+    condition     = output.role_arn == var.check_role_arn
+    error_message = "The member role is never assumed here."
   }
 }

@@ -96,7 +96,8 @@ fn the_member_role_has_the_functions_reads_and_no_more() {
     let finding_clusters: Names = fleet::ACTIONS.map(str::to_owned).into();
     assert_eq!(
         granted,
-        &(&actions_of_sources() | &finding_clusters) | &[eks_vigil_collect::kubernetes::INVOKE.to_owned()].into()
+        &(&actions_of_sources() | &finding_clusters)
+            | &eks_vigil_collect::kubernetes::RELAY_ACTIONS.map(str::to_owned).into()
     );
     assert!(finding_clusters.is_subset(&strings(&json("infra/actions.json")["code"]["dispatch"])));
 }
@@ -232,6 +233,8 @@ fn the_examples_configs_are_valid() {
         (r#"%{ if external_id != "" ~}"#, ""),
         ("${jsonencode(external_id)}", r#""blue""#),
         ("%{ endif ~}", ""),
+        ("${production}", r#""env" = "prod*""#),
+        ("${shadow}", "true"),
         ("${pager_topic}", "arn:aws:sns:us-east-1:111122223333:pager"),
     ];
     for file in ["single-account/vigil.toml", "organization/vigil.toml.tftpl", "private-endpoints/vigil.toml.tftpl"] {

@@ -44,7 +44,9 @@ fn a_silence_holds_an_alert_back_until_it_is_ended() {
 #[test]
 fn a_silence_written_during_a_check_is_not_overwritten() {
     let eks = Eks::start([Cluster::new("prod")]);
-    let installation = install_without_kubernetes(&eks, "");
+    let mut installation = install_without_kubernetes(&eks, "");
+    // The command asks STS who it is, which must not be held too.
+    installation.environment.push(("AWS_ENDPOINT_URL_STS", installation.moto.url()));
     installation.handle(&events::sweep());
     eks.change("prod", fall_four_minors_behind);
     let (job, mut check) = (queue_job(&installation), installation.start_check().unwrap());

@@ -82,18 +82,22 @@ fn a_relay_that_is_missing_refused_asleep_or_slow_costs_a_reachable_cluster_noth
     // The endpoint is slow enough for the relay to be tried.
     let gate = eks_vigil_testbed::Gate::before(prod.kube.address());
     prod.eks.change("prod", |cluster| *cluster = cluster.clone().private(prod.kube.endpoint(), gate.address()));
-    let asleep = Fault::error(502, "ResourceNotReadyException", "The function is Inactive");
-    for fault in [None, Some(Fault::deny()), Some(asleep), Some(Fault::hang())] {
+    let scan_past = |fault: Option<Fault>, action| {
         prod.eks.clear_faults();
         prod.eks.take_calls();
-        fault.into_iter().for_each(|fault| prod.eks.inject(fault.action("InvokeFunction")));
+        fault.into_iter().for_each(|fault| prod.eks.inject(fault.action(action)));
         gate.hold();
         std::thread::scope(|scope| {
             let scanning = scope.spawn(|| scan(&prod));
-            eks_vigil_testbed::wait_until("the relay is tried", || prod.eks.count("InvokeFunction") > 0);
+            eks_vigil_testbed::wait_until("the relay is tried", || prod.eks.count(action) > 0);
             gate.open();
             assert_eq!(scanning.join().unwrap(), direct);
         });
+    };
+    scan_past(Some(Fault::hang()), "DescribeAccessEntry");
+    let asleep = Fault::error(502, "ResourceNotReadyException", "The function is Inactive");
+    for fault in [None, Some(Fault::deny()), Some(asleep), Some(Fault::hang())] {
+        scan_past(fault, "InvokeFunction");
     }
 }
 
@@ -111,12 +115,65 @@ fn when_neither_way_works_each_is_named_with_what_to_add() {
             assert!(text.contains(why) && text.contains(advice), "{text}");
         }
     };
-    says(&prod, "there is no function eks-vigil-relay-6754af9632a2745e", "infra/modules/cluster");
+    says(&prod, "there is no function eks-vigil-relay-6754af9632a2745e:7", "has been deleted");
     prod.eks.inject(Fault::deny().action("InvokeFunction"));
-    says(&prod, "is denied", "Allow lambda:InvokeFunction");
+    says(&prod, "is denied", "lambda:InvokeFunction on");
     let relay = relay("prod", &format!("https://{}", refusing_address()));
     prod.installation.environment = vec![("AWS_ENDPOINT_URL_LAMBDA", relay.url())];
-    says(&prod, "could not reach the endpoint", "security group admits");
+    says(&prod, "could not reach the endpoint", "dns_cidrs");
+    prod.eks.change("prod", |cluster| cluster.relay_entry = None);
+    says(&prod, "no access entry of the cluster names one", "apply it again");
+    prod.eks.inject(Fault::deny().action("DescribeAccessEntry"));
+    says(&prod, "eks:DescribeAccessEntry is denied", "Allow eks:DescribeAccessEntry");
+}
+
+/// With the relay as the only way in.
+fn behind_a_relay() -> (Watched, Relay) {
+    let mut prod = Watched::start();
+    let relay = relay("prod", &prod.kube.endpoint().url);
+    prod.eks.change("prod", |cluster| *cluster = cluster.clone().private(prod.kube.endpoint(), refusing_address()));
+    prod.installation.environment = vec![("AWS_ENDPOINT_URL_LAMBDA", relay.url())];
+    (prod, relay)
+}
+
+#[test]
+fn a_function_that_has_only_the_name_is_never_invoked() {
+    let (prod, relay) = behind_a_relay();
+    for username in
+        [None, Some("eks-vigil-relay:$LATEST"), Some("eks-vigil-relay:live"), Some("7"), Some("eks-vigil-relay:6")]
+    {
+        prod.eks.change("prod", |cluster| cluster.relay_entry = username.map(Into::into));
+        prod.sweep();
+        assert!(scan(&prod)["coverage"] != "checked" && !doctor(&prod).0, "{username:?}");
+        assert_eq!((relay.take_invocations(), prod.kube.user_requests().len()), (0, 0), "{username:?}");
+    }
+}
+
+#[test]
+fn a_read_that_breaks_in_the_relay_is_made_again() {
+    let (prod, relay) = behind_a_relay();
+    let whole = scan(&prod);
+    relay.take_invocations();
+    relay.change_outcomes(|number, outcome| {
+        if number == 0 {
+            *outcome = json!({ "is": "unreachable", "reason": "connection reset", "broke": true });
+        }
+    });
+    assert_eq!(scan(&prod), whole);
+}
+
+#[test]
+fn status_shows_a_relay_of_an_earlier_release() {
+    let (prod, relay) = behind_a_relay();
+    let is_shown = || {
+        prod.sweep();
+        let status = prod.installation.command("eks-vigil").arg("status").output().unwrap();
+        String::from_utf8_lossy(&status.stdout).contains("Its relay is older")
+    };
+    assert!(!is_shown());
+    relay.change_outcomes(|_, outcome| drop(outcome.as_object_mut().unwrap().remove("protocol")));
+    assert!(is_shown() && doctor(&prod).1.contains("note relay"));
+    assert_eq!(total(&prod.installation, "FailedSources"), 0.0);
 }
 
 fn ask(relay: &Relay, ca_pem: &str, method: &str, path: &str) -> Value {

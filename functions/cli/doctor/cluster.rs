@@ -57,11 +57,11 @@ pub(super) async fn by_name(located: &Located, config: &Config, invocation: &Inv
             Ok(connection) => connection,
             Err(failure) => return vec![no_endpoint(&failure.message)],
         };
-        let (wants, direct) = (Wants::new(&policy, Provider::Eks, true), endpoint.reader(eks, name, Via::Direct));
+        let (wants, direct) = (Wants::new(&policy, Provider::Eks, true), endpoint.reader(eks, Via::Direct));
         if described.cluster.is_open_to_all() {
             return path(&connection, &subject, direct, &wants).await;
         }
-        let relayed = async { relay::test(endpoint.reader(eks, name, Via::Relay).await, &facts).await };
+        let relayed = async { relay::test(endpoint.reader(eks, Via::Relay).await, &facts).await };
         let (steps, relayed) = join!(network::test(&connection, &subject), relayed);
         let reader = if steps.iter().all(|step| step.mark != Mark::Failed) {
             Some(direct.await)

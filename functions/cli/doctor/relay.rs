@@ -1,7 +1,7 @@
 //! The two ways to a cluster that is not open to the world.
 
 use eks_vigil_collect::kubernetes::Reader;
-use eks_vigil_core::access::EksAccess;
+use eks_vigil_core::access::{EksAccess, OUTDATED_RELAY};
 use eks_vigil_core::fix::Fix;
 use eks_vigil_core::relay::RelayFault;
 use eks_vigil_core::snapshot::Failure;
@@ -11,6 +11,7 @@ use super::sheet::{Mark, Step};
 use super::step_deadline;
 
 const STEP: &str = "relay";
+const REACHES: &str = "it reaches the API server";
 
 /// Any answer from the API server will do, since the next steps test the rest.
 pub(super) async fn test(reader: Result<Reader, Failure>, eks: &EksAccess) -> Result<Reader, (String, Fix)> {
@@ -27,9 +28,12 @@ pub(super) async fn test(reader: Result<Reader, Failure>, eks: &EksAccess) -> Re
 pub(super) fn beside(mut direct: Vec<Step>, relay: &Result<Reader, (String, Fix)>) -> Vec<Step> {
     let is_direct = direct.iter().all(|step| step.mark != Mark::Failed);
     let step = match relay.clone() {
-        Ok(_) => {
+        Ok(reader) => {
             direct = direct.into_iter().map(Step::excused).collect();
-            Step::ok(STEP, "it reaches the API server")
+            match reader.has_outdated_relay() {
+                true => Step::note(STEP, REACHES, Fix::new(OUTDATED_RELAY)),
+                false => Step::ok(STEP, REACHES),
+            }
         }
         Err((detail, remedy)) if is_direct => {
             Step::note(STEP, format!("{detail}. This machine needs none, but Lambdas outside the VPC do"), remedy)

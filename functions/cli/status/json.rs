@@ -27,6 +27,7 @@ fn cluster(state: &ClusterState, now: Timestamp) -> Value {
         "shadow": state.shadow,
         "failedSources": state.failed_sources,
         "notGranted": state.known.not_granted,
+        "outdatedRelay": state.known.has_outdated_relay,
         "upgrade": completion(state, now),
         "silences": state.silences.iter().filter(|silence| now < silence.until).collect::<Vec<_>>(),
         "pending": state.pending.iter().map(pending).collect::<Vec<_>>(),

@@ -1,6 +1,7 @@
 //! The stored state, in words.
 
 use eks_vigil_core::Completion;
+use eks_vigil_core::access::OUTDATED_RELAY;
 use eks_vigil_core::alert::Versions;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
@@ -19,7 +20,11 @@ const SOON: SignedDuration = SignedDuration::from_mins(15);
 pub(super) fn render(contents: &TableContents, is_asked_for: bool, now: Timestamp, width: usize) -> String {
     let is_quiet = |state: &ClusterState| {
         let has_trouble = state.known.findings.values().any(|it| it.severity > Severity::Info || is_announced(it));
-        !has_trouble && state.silences.is_empty() && state.pending.is_empty() && state.set_aside.is_empty()
+        !has_trouble
+            && !state.known.has_outdated_relay
+            && state.silences.is_empty()
+            && state.pending.is_empty()
+            && state.set_aside.is_empty()
     };
     let is_whole_fleet = !is_asked_for && contents.states.len() > 1;
     let mut states: Vec<_> = contents.states.iter().collect();
@@ -96,6 +101,7 @@ fn remarks(state: &ClusterState, now: Timestamp) -> Vec<String> {
         state.described_at != state.checked_at && !state.closed,
         &format!("EKS last described it {}.", when(state.described_at)),
     );
+    remark(state.known.has_outdated_relay, OUTDATED_RELAY);
     remark(state.known.findings.is_empty() && !state.closed, "Nothing is failing.");
     remark(
         state.known.untracked > 0,

@@ -1,21 +1,12 @@
-data "aws_caller_identity" "current" {}
-data "aws_partition" "current" {}
-data "aws_region" "current" {}
-
-data "aws_eks_cluster" "this" {
-  name = var.cluster_name
-}
-
 locals {
   count = var.relay ? 1 : 0
 
-  # eks-vigil finds the relay by this name.
+  # eks-vigil finds the relay's role, and so its access entry, by this name.
   name = "eks-vigil-relay-${substr(sha256(var.cluster_name), 0, 16)}"
 
-  network = data.aws_eks_cluster.this.vpc_config[0]
-  place   = "${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}"
   zip     = "${trimsuffix(var.packages, "/")}/eks-vigil-relay.zip"
   in_s3   = startswith(var.packages, "s3://")
+  hash    = local.in_s3 ? null : try(filebase64sha256(local.zip), null)
   actions = jsondecode(file("${path.module}/../../actions.json")).platform.check
 }
 
@@ -25,8 +16,18 @@ resource "aws_security_group" "relay" {
 
   name        = local.name
   description = "The eks-vigil relay of ${var.cluster_name}"
-  vpc_id      = local.network.vpc_id
+  vpc_id      = local.cluster.vpc_id
   tags        = var.tags
+
+  # Replacing it takes up to 20 minutes, so a VPC that is merely unknown in the plan must not.
+  lifecycle {
+    ignore_changes = [vpc_id]
+
+    postcondition {
+      condition     = self.vpc_id == local.cluster.vpc_id
+      error_message = "The cluster is now in another VPC. Apply once with relay = false, and then without."
+    }
+  }
 
   # Lambda needs the role to delete its network interfaces, and this group goes only once they are gone.
   depends_on = [aws_iam_role_policy.relay]
@@ -37,18 +38,31 @@ resource "aws_vpc_security_group_egress_rule" "relay" {
 
   description                  = "To the API server"
   security_group_id            = aws_security_group.relay[0].id
-  referenced_security_group_id = local.network.cluster_security_group_id
+  referenced_security_group_id = local.cluster.security_group_id
   ip_protocol                  = "tcp"
   from_port                    = 443
   to_port                      = 443
   tags                         = var.tags
 }
 
+# Only Amazon's own resolver is exempt from security groups.
+resource "aws_vpc_security_group_egress_rule" "dns" {
+  for_each = { for pair in setproduct(["tcp", "udp"], var.dns_cidrs) : join(" ", pair) => pair if var.relay }
+
+  description       = "To the DNS servers of the VPC"
+  security_group_id = aws_security_group.relay[0].id
+  cidr_ipv4         = each.value[1]
+  ip_protocol       = each.value[0]
+  from_port         = 53
+  to_port           = 53
+  tags              = var.tags
+}
+
 resource "aws_vpc_security_group_ingress_rule" "endpoint" {
   count = local.count
 
   description                  = "From the eks-vigil relay"
-  security_group_id            = local.network.cluster_security_group_id
+  security_group_id            = local.cluster.security_group_id
   referenced_security_group_id = aws_security_group.relay[0].id
   ip_protocol                  = "tcp"
   from_port                    = 443
@@ -59,7 +73,7 @@ resource "aws_vpc_security_group_ingress_rule" "endpoint" {
 resource "aws_iam_role" "relay" {
   count = local.count
 
-  name                 = "${local.name}-${data.aws_region.current.region}"
+  name                 = "${local.name}-${local.cluster.region}"
   description          = "Lets Lambda run the eks-vigil relay of ${var.cluster_name}"
   permissions_boundary = var.permissions_boundary
   tags                 = var.tags
@@ -84,7 +98,7 @@ resource "aws_iam_role_policy" "relay" {
         Sid      = "WriteLogs"
         Effect   = "Allow"
         Action   = local.actions.WriteLogs
-        Resource = "arn:${data.aws_partition.current.partition}:logs:${local.place}:log-group:/aws/lambda/${local.name}:*"
+        Resource = "arn:${local.cluster.partition}:logs:${local.place}:log-group:/aws/lambda/${local.name}:*"
       },
       { Sid = "JoinVpc", Effect = "Allow", Action = local.actions.JoinVpc, Resource = "*" },
       {
@@ -94,7 +108,7 @@ resource "aws_iam_role_policy" "relay" {
         Resource = "*"
         Condition = {
           ArnEquals = {
-            "lambda:SourceFunctionArn" = "arn:${data.aws_partition.current.partition}:lambda:${local.place}:function:${local.name}"
+            "lambda:SourceFunctionArn" = "arn:${local.cluster.partition}:lambda:${local.place}:function:${local.name}"
           }
         }
       },
@@ -121,25 +135,26 @@ resource "aws_lambda_function" "relay" {
   architectures = [var.architecture]
   memory_size   = 256
   timeout       = 20
+  publish       = true
   tags          = var.tags
 
   filename         = local.in_s3 ? null : local.zip
-  source_code_hash = local.in_s3 ? null : try(filebase64sha256(local.zip), null)
+  source_code_hash = local.hash
   s3_bucket        = local.in_s3 ? regex("^s3://([^/]+)/", local.zip)[0] : null
   s3_key           = local.in_s3 ? regex("^s3://[^/]+/(.+)$", local.zip)[0] : null
 
   environment {
-    variables = { VIGIL_ENDPOINT = data.aws_eks_cluster.this.endpoint }
+    variables = { VIGIL_ENDPOINT = local.cluster.endpoint }
   }
 
   vpc_config {
-    subnet_ids         = coalesce(var.subnet_ids, local.network.subnet_ids)
+    subnet_ids         = coalesce(var.subnet_ids, local.cluster.subnet_ids)
     security_group_ids = [aws_security_group.relay[0].id]
   }
 
   lifecycle {
     precondition {
-      condition     = local.network.endpoint_private_access
+      condition     = data.aws_eks_cluster.this.vpc_config[0].endpoint_private_access
       error_message = "A relay needs the cluster's private endpoint. Turn that on, or set relay = false if the public one is open to every address."
     }
 

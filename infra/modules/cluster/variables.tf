@@ -1,5 +1,5 @@
 variable "cluster_name" {
-  description = "The cluster. Take it from the cluster's own resource, so that Terraform waits for that."
+  description = "The cluster. Take it from the cluster's own resource or module, so that Terraform waits for that."
   type        = string
 }
 
@@ -21,9 +21,15 @@ variable "relay" {
 }
 
 variable "subnet_ids" {
-  description = "Where the relay runs. By default, in the cluster's own subnets."
+  description = "Where the relay runs. By default, in the subnets that the cluster had when this was first applied."
   type        = set(string)
   default     = null
+}
+
+variable "dns_cidrs" {
+  description = "Where the relay may send DNS queries. Narrow it to the VPC's own DNS servers, or to none if it has only Amazon's."
+  type        = set(string)
+  default     = ["0.0.0.0/0"]
 }
 
 variable "architecture" {

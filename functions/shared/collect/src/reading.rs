@@ -139,7 +139,7 @@ impl<'a> EksCluster<'a> {
             (Some(reader), _) => reader.clone(),
             (None, Some(endpoint)) => {
                 let via = if described.cluster.is_open_to_all() { Via::Direct } else { Via::Either };
-                endpoint.reader(self.eks, self.request.name, via).await
+                endpoint.reader(self.eks, via).await
             }
             (None, None) => Err(Failure::new(Cause::Other, "DescribeCluster gave no endpoint or no CA")),
         };
@@ -236,8 +236,8 @@ impl<'a> Connection<'a> {
                 let wanted = sources::of_kubernetes().filter(|(source, _)| cluster.wants.reads(*source));
                 let reads: Vec<_> = wanted.map(|(_, source)| (source.read)(cluster)).collect();
                 let mut writes = join_all(reads).await;
-                let fault = cluster.api.relay_fault();
-                writes.push(write(move |snapshot| snapshot.relay_fault = fault));
+                let relay = (cluster.api.relay_fault(), cluster.api.has_outdated_relay());
+                writes.push(write(move |snapshot| (snapshot.relay_fault, snapshot.has_outdated_relay) = relay));
                 writes
             }
         }

@@ -31,6 +31,8 @@ pub struct Cluster {
     pub endpoint: Option<Endpoint>,
     /// Whether the cluster knows the caller's IAM identity. If not, its API server answers 401.
     pub access_entry: bool,
+    /// The username of the access entry of its relay's role.
+    pub relay_entry: Option<String>,
     pub addons: Vec<Addon>,
     pub pools: Vec<Pool>,
     pub updates: Vec<Update>,
@@ -61,6 +63,7 @@ impl Cluster {
             tags: BTreeMap::new(),
             endpoint: None,
             access_entry: true,
+            relay_entry: None,
             addons: catalogue::CORE_ADDONS.map(Addon::new).into(),
             pools: vec![Pool::node_group("system"), Pool::node_group("web")],
             updates: Vec::new(),
@@ -83,7 +86,8 @@ impl Cluster {
     /// Only its relay can reach it, though `DescribeCluster` gives the CA of `endpoint`.
     pub fn private(self, endpoint: Endpoint, unreachable: SocketAddr) -> Self {
         let patch = json!({ "resourcesVpcConfig": { "endpointPublicAccess": false } });
-        Self { patch, ..self.served_by(Endpoint { url: format!("https://{unreachable}"), ..endpoint }) }
+        let relay_entry = Some(format!("eks-vigil-relay:{}", crate::Relay::VERSION));
+        Self { patch, relay_entry, ..self.served_by(Endpoint { url: format!("https://{unreachable}"), ..endpoint }) }
     }
 
     pub fn tagged(self, key: &str, value: &str) -> Self {

@@ -185,6 +185,7 @@ fn rest_action(method: &str, path: &[&str]) -> &'static str {
         ("GET", ["clusters", _, "updates"]) => "ListUpdates",
         ("GET", ["clusters", _, "updates", _]) => "DescribeUpdate",
         ("GET", ["clusters", _, "insights", _]) => "DescribeInsight",
+        ("GET", ["clusters", _, "access-entries", _]) => "DescribeAccessEntry",
         ("GET", ["clusters", _, "capabilities"]) => "ListCapabilities",
         ("GET", ["clusters", _, "fargate-profiles"]) => "ListFargateProfiles",
         ("POST", ["clusters", _, "insights"]) => "ListInsights",

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::World;
 use super::protocol::{Refusal, Request};
-use crate::{Cluster, catalogue};
+use crate::{Cluster, Relay, catalogue};
 
 const PAGE_LIMIT: usize = 100;
 
@@ -77,6 +77,14 @@ fn about_cluster(cluster: &Cluster, request: &Request, page_size: Option<usize>)
         "DescribeInsight" => {
             let insight = cluster.insights.iter().find(|insight| insight["id"] == name);
             Ok(json!({ "insight": insight.ok_or_else(|| not_found("insight", name))? }))
+        }
+        "DescribeAccessEntry" => {
+            let role =
+                format!("arn:aws:iam::{}:role/{}-{}", cluster.account, Relay::name(&cluster.name), cluster.region);
+            let username =
+                cluster.relay_entry.as_ref().filter(|_| name.replace("%3A", ":").replace("%2F", "/") == role);
+            let username = username.ok_or_else(|| not_found("access entry", name))?;
+            Ok(json!({ "accessEntry": { "principalArn": role, "username": username } }))
         }
         "ListCapabilities" => page("capabilities", cluster.capabilities.clone()),
         "ListFargateProfiles" => page("fargateProfileNames", Vec::new()),

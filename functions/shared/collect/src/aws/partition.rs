@@ -24,6 +24,15 @@ impl Partition {
         let (_, name, dns_suffix) = separate.unwrap_or(("", "aws", "amazonaws.com"));
         Self { name, dns_suffix }
     }
+
+    pub(super) fn dual_stack_suffix(self) -> &'static str {
+        match self.name {
+            "aws" | "aws-us-gov" => "api.aws",
+            "aws-cn" => "api.amazonwebservices.com.cn",
+            "aws-eusc" => "api.amazonwebservices.eu",
+            _ => self.dns_suffix,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ use tokio::time::timeout;
 
 use super::{Aws, AwsError, CONNECT_TIMEOUT, Partition, Session, connector};
 
+const LAMBDA: Service = Service { id: "Lambda", name: "lambda" };
 const LARGEST_ANSWER: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -77,13 +78,26 @@ impl Aws {
         if let Some(url) = configured.as_deref().or(sdk.endpoint_url()) {
             return url.trim_end_matches('/').to_owned();
         }
-        let partition = Partition::of(region);
-        // In GovCloud, EC2's usual endpoint is its FIPS one.
-        let has_no_other = partition.name == "aws-us-gov" && service.name == "ec2";
-        let fips = if sdk.use_fips() == Some(true) && !has_no_other { "-fips" } else { "" };
-        let is_dual_stack = sdk.use_dual_stack() == Some(true) && partition.dns_suffix == "amazonaws.com";
-        let suffix = if is_dual_stack && service.name != "s3" { "api.aws" } else { partition.dns_suffix };
-        format!("https://{}{fips}.{region}.{suffix}", service.name)
+        format!(
+            "https://{}",
+            host(service.name, region, sdk.use_fips() == Some(true), sdk.use_dual_stack() == Some(true))
+        )
+    }
+}
+
+/// As each service's endpoint rules have it.
+fn host(service: &str, region: &str, is_fips: bool, is_dual_stack: bool) -> String {
+    let partition = Partition::of(region);
+    // In GovCloud, the usual endpoint of these is their FIPS one.
+    let has_no_other = partition.name == "aws-us-gov" && (service == "events" || (service == "ec2" && !is_dual_stack));
+    let fips = if is_fips && !has_no_other { "-fips" } else { "" };
+    let is_dual_stack_anyway = service == "secretsmanager" && ["aws", "aws-us-gov", "aws-cn"].contains(&partition.name);
+    match service {
+        "s3" if is_dual_stack => format!("s3{fips}.dualstack.{region}.{}", partition.dns_suffix),
+        _ if is_dual_stack && !is_dual_stack_anyway => {
+            format!("{service}{fips}.{region}.{}", partition.dual_stack_suffix())
+        }
+        _ => format!("{service}{fips}.{region}.{}", partition.dns_suffix),
     }
 }
 
@@ -95,6 +109,22 @@ impl Session {
         };
         let place = format!("{} {}", call.service.name, call.region);
         self.aws.limiter(self.role(), &place).call(call.action, attempt).await
+    }
+
+    /// Waits for the function's answer. Without a `version`, Lambda runs the latest code.
+    pub async fn invoke(
+        &self,
+        region: &str,
+        function: &str,
+        version: Option<u64>,
+        body: &[u8],
+        timeout: Duration,
+    ) -> Result<Answer, AwsError> {
+        let query = version.map(|version| format!("?Qualifier={version}")).unwrap_or_default();
+        let url = &format!("{}/2015-03-31/functions/{function}/invocations{query}", self.aws.endpoint(LAMBDA, region));
+        let (action, headers) = ("lambda:InvokeFunction", &[("content-type", "application/json")]);
+        self.send_signed(&SignedCall { service: LAMBDA, region, action, method: "POST", url, headers, body, timeout })
+            .await
     }
 
     async fn attempt(&self, call: &SignedCall<'_>) -> Result<Answer, AwsError> {
@@ -148,5 +178,27 @@ impl Answer {
             code.unwrap_or_default().to_owned(),
             field("Message").or_else(|| field("message")).unwrap_or_default().to_owned(),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The hosts are those that botocore's rules give.
+    #[test]
+    fn each_service_has_its_own_way_with_fips_and_dual_stack() {
+        for (service, region, is_fips, is_dual_stack, expected) in [
+            ("s3", "us-east-2", false, true, "s3.dualstack.us-east-2.amazonaws.com"),
+            ("s3", "us-gov-west-1", true, true, "s3-fips.dualstack.us-gov-west-1.amazonaws.com"),
+            ("s3", "cn-north-1", false, true, "s3.dualstack.cn-north-1.amazonaws.com.cn"),
+            ("secretsmanager", "us-east-2", true, true, "secretsmanager-fips.us-east-2.amazonaws.com"),
+            ("secretsmanager", "eusc-de-east-1", false, true, "secretsmanager.eusc-de-east-1.api.amazonwebservices.eu"),
+            ("ec2", "us-gov-west-1", true, false, "ec2.us-gov-west-1.amazonaws.com"),
+            ("ec2", "us-gov-west-1", true, true, "ec2-fips.us-gov-west-1.api.aws"),
+            ("events", "us-gov-west-1", true, true, "events.us-gov-west-1.api.aws"),
+            ("lambda", "cn-north-1", false, true, "lambda.cn-north-1.api.amazonwebservices.com.cn"),
+            ("lambda", "us-east-2", false, false, "lambda.us-east-2.amazonaws.com"),
+        ] {
+            assert_eq!(super::host(service, region, is_fips, is_dual_stack), expected);
+        }
     }
 }

@@ -8,6 +8,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, 
 use aws_sigv4::sign::v4::SigningParams;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use eks_vigil_core::ClusterId;
 use eks_vigil_core::snapshot::{Cause, Failure};
 use eks_vigil_core::text::error_chain;
 use http::Uri;
@@ -26,6 +27,8 @@ pub struct Endpoint {
     pub(crate) authority: String,
     /// The cluster that a token is signed for. No other will accept it.
     pub(crate) audience: String,
+    /// Without it no relay can be found.
+    pub(crate) cluster: Option<ClusterId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,12 +40,13 @@ pub enum Via {
 
 impl Endpoint {
     /// Trusts this cluster's CA alone, and follows no redirect. The token is good for 15 minutes.
-    pub async fn reader(&self, eks: &Eks, cluster: &str, via: Via) -> Result<Reader, Failure> {
+    pub async fn reader(&self, eks: &Eks, via: Via) -> Result<Reader, Failure> {
         let mut config = self.config()?;
         let credentials = eks.deadline().limit("signing a token", eks.session().credentials()).await?;
         let token = token(credentials, eks.region(), &self.audience, SystemTime::now());
         let token = token.ok_or_else(|| Failure::new(Cause::Other, "a Kubernetes token could not be signed"))?;
-        let relay = (via != Via::Direct).then(|| Relay::new(eks, cluster, self.authority.clone(), token.clone()));
+        let relay = self.cluster.as_ref().filter(|_| via != Via::Direct);
+        let relay = relay.map(|cluster| Relay::new(eks, cluster, self.authority.clone(), token.clone()));
         let connection = Connection::new(&config, &token);
         config.auth_info.token = Some(token.into());
         let unusable = |error| format!("the cluster's endpoint or CA cannot be used: {}", error_chain(&error));
@@ -118,7 +122,7 @@ mod tests {
     use super::*;
 
     fn endpoint(url: &str, authority: &str) -> Endpoint {
-        Endpoint { url: url.into(), authority: STANDARD.encode(authority), audience: "prod".into() }
+        Endpoint { url: url.into(), authority: STANDARD.encode(authority), audience: "prod".into(), cluster: None }
     }
 
     #[test]

@@ -16,6 +16,6 @@ mod ways;
 pub use self::discovery::{Groups, Kind};
 pub use self::endpoint::{Endpoint, Via};
 pub use self::reader::{CONNECT_TIMEOUT, Listed, ReadError, Reader};
-pub use self::relay::INVOKE;
+pub use self::relay::RELAY_ACTIONS;
 pub use self::version::VersionInfo;
 pub(crate) use self::{discovery::AT_ONCE, reader::configure, reader::selecting};

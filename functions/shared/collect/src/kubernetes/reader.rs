@@ -105,6 +105,10 @@ impl Reader {
         self.ways.relay_fault()
     }
 
+    pub fn has_outdated_relay(&self) -> bool {
+        self.ways.has_outdated_relay()
+    }
+
     /// One document, such as `/version`.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ReadError> {
         self.get_as(path, JSON).await

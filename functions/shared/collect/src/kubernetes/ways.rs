@@ -70,6 +70,10 @@ impl Ways {
         self.relay_fault.get().copied()
     }
 
+    pub(super) fn has_outdated_relay(&self) -> bool {
+        self.relay.as_ref().is_some_and(|relay| relay.is_outdated())
+    }
+
     pub(super) async fn get(&self, path: &str, accept: &str) -> Result<Answer, NoAnswer> {
         let mut direct = pin!(self.get_directly(path, accept));
         let Some(relay) = self.relay.as_ref().filter(|_| !self.direct_works.load(Relaxed)) else { return direct.await };
@@ -96,7 +100,7 @@ impl Ways {
             } else {
                 error.to_string()
             };
-            NoAnswer { detail, ..no_answer }
+            NoAnswer { detail, may_pass: no_answer.may_pass || error.may_pass, ..no_answer }
         })
     }
 

@@ -43,8 +43,9 @@ pub async fn describe_cluster(eks: &Eks, name: &str) -> Result<Described, AwsErr
             let local_id = if cluster.self_hosted { json.text("id")? } else { None };
             let audience = local_id.unwrap_or_else(|| name.to_owned());
             let endpoint = json.text("endpoint")?.zip(json.text("certificateAuthority/data")?);
-            let endpoint = endpoint.map(|(url, authority)| Endpoint { url, authority, audience });
-            Ok(Described { id: json.text("arn")?.and_then(|arn| arn.parse().ok()), cluster, endpoint })
+            let id: Option<ClusterId> = json.text("arn")?.and_then(|arn| arn.parse().ok());
+            let endpoint = endpoint.map(|(url, authority)| Endpoint { url, authority, audience, cluster: id.clone() });
+            Ok(Described { id, cluster, endpoint })
         })
         .await
 }

@@ -104,6 +104,8 @@ pub struct Known {
     /// The sources that were refused at the last check, each with what to grant.
     #[serde(skip_serializing_if = "is_default")]
     pub not_granted: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_outdated_relay: bool,
     /// When a node outside Fargate was last seen.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) instances_seen_at: Option<Timestamp>,

@@ -190,6 +190,7 @@ impl ClusterState {
         known.tags.clone_from(&cluster.tags);
         known.not_granted =
             snapshot.refused.iter().map(|(source, grant)| (source.to_string(), grant.clone())).collect();
+        known.has_outdated_relay = snapshot.has_outdated_relay;
         known.blindness.record(snapshot.failures(Api::Kubernetes).next().is_some(), now);
         if compute::has_instances(snapshot) {
             known.instances_seen_at = Some(now);

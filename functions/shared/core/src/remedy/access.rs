@@ -15,6 +15,9 @@ pub const SWITCH_OFF: &str = "To do without the Kubernetes API, pass --no-kubern
 pub const INTERCEPTED: &str =
     "Something between here and the cluster intercepts TLS. Exempt the endpoint from that inspection.";
 
+pub const OUTDATED_RELAY: &str =
+    "Its relay is older than this release needs. Apply infra/modules/cluster again, with the current packages.";
+
 /// A piece of the RBAC in `infra/kubernetes`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grant {
@@ -124,22 +127,45 @@ impl EksAccess {
             self.shell.regional(Command::new("aws lambda get-function-configuration")).flag("--function-name", &name)
         };
         match fault {
-RelayFault::Missing => Fix::advice("The cluster has no relay. Add this to its Terraform, and it needs no network path:").snippet([
-"module \"vigil\" {".to_owned(),
-"  source       = \"./eks-vigil/infra/modules/cluster\"".to_owned(),
-format!("  cluster_name = {:?}", self.shell.name.as_deref().unwrap_or("CLUSTER_NAME")),
-format!("  role_arn     = {:?}", self.principal.as_deref().unwrap_or("ROLE_ARN")),
-"  packages     = \"./eks-vigil/dist\"".to_owned(),
-"}".to_owned(),
-]),
-RelayFault::Refused => Fix::advice(format!(
-"The relay may not be called. Allow lambda:InvokeFunction on {name} to {who}, as the current module and member template do. If the cluster has no relay, add infra/modules/cluster to its Terraform."
-)),
-RelayFault::Asleep => Fix::new("The relay is new, or was idle for two weeks. This call has woken it, which takes some minutes. To see its state:").inspect(show()),
-RelayFault::NoRoute => Fix::advice(
-"The relay runs, but cannot reach the endpoint. Check that private access is on, that the cluster's security group admits the relay's on port 443, and that VIGIL_ENDPOINT is this cluster's:").inspect(show()),
-RelayFault::Other => Fix::new("The relay gave no usable answer. Read its log, and check that Lambda can be reached from here. To see its settings:").inspect(show()),
-}
+            RelayFault::NotNamed => self.add_relay(),
+            RelayFault::Missing => Fix::advice(
+                "The cluster names a relay that has been deleted. Apply infra/modules/cluster again, which makes a new one \
+                 and names that.",
+            ),
+            RelayFault::Refused => Fix::advice(format!(
+                "The relay may not be found or called. Allow eks:DescribeAccessEntry, and lambda:InvokeFunction on \
+                 {name}:*, to {who}, as the current module and member template do."
+            )),
+            RelayFault::Asleep => Fix::new(
+                "The relay is new, or was idle for two weeks. This call has woken it, which takes some minutes. To see its \
+                 state:",
+            )
+            .inspect(show()),
+            RelayFault::NoRoute => Fix::advice(
+                "The relay runs, but cannot reach the endpoint. Check that private access is on, that the cluster's security \
+                 group admits the relay's on port 443, that the module's dns_cidrs cover the VPC's DNS servers, and that \
+                 VIGIL_ENDPOINT is this cluster's:",
+            )
+            .inspect(show()),
+            RelayFault::Other => Fix::new(
+                "The relay gave no usable answer. Read its log, and check that Lambda can be reached from here. To see its \
+                 settings:",
+            )
+            .inspect(show()),
+        }
+    }
+
+    fn add_relay(&self) -> Fix {
+        let advice = "The cluster names no relay. If its Terraform has this module, upgrade that and apply it again. If not, \
+                      add it, and the cluster needs no network path:";
+        Fix::advice(advice).snippet([
+            "module \"vigil\" {".to_owned(),
+            "  source       = \"./eks-vigil/infra/modules/cluster\"".to_owned(),
+            format!("  cluster_name = {:?}", self.shell.name.as_deref().unwrap_or("CLUSTER_NAME")),
+            format!("  role_arn     = {:?}", self.principal.as_deref().unwrap_or("ROLE_ARN")),
+            "  packages     = \"./eks-vigil/dist\"".to_owned(),
+            "}".to_owned(),
+        ])
     }
 
     pub fn blocked_on_this_side(evidence: &str) -> Fix {

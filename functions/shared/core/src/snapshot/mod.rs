@@ -84,6 +84,8 @@ macro_rules! sources {
             pub eks_hint: Option<EksHint>,
             /// Why the cluster's relay was of no use, when its endpoint could not be reached either.
             pub relay_fault: Option<RelayFault>,
+            /// It was read through a relay of an older protocol.
+            pub has_outdated_relay: bool,
             /// The sources that are off because the region, or this kind of cluster, does not have them.
             pub not_offered: BTreeSet<SourceName>,
             /// The sources that were refused, each with what to grant.
