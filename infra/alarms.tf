@@ -135,13 +135,34 @@ resource "aws_cloudwatch_metric_alarm" "health" {
     content {
       id          = "filled"
       label       = metric_query.value.metric
-      expression  = "FILL(m1, 0)"
+      expression  = "IF(EPOCH(m1) < ${local.created_at[each.key]}, 1, FILL(m1, 0))"
       return_data = true
     }
   }
+}
 
-  # no-checks takes a past without data for a failure, so the first sweep goes first.
-  depends_on = [aws_lambda_invocation.sweep, aws_lambda_invocation.report]
+# Silence counts only from when its alarm was made, or every new installation would begin in alarm.
+resource "terraform_data" "created" {
+  for_each = { for name, is_filled in local.zero_filled : name => name if is_filled }
+
+  input = timestamp()
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+# Terraform has no Unix time. A year is taken to begin in March, so that its leap day comes last.
+locals {
+  created_parts = { for name, created in terraform_data.created : name => {
+    year    = formatdate("YYYY", created.input) - (formatdate("M", created.input) < 3 ? 1 : 0)
+    month   = (formatdate("M", created.input) + 9) % 12
+    day     = formatdate("D", created.input)
+    minutes = formatdate("h", created.input) * 60 + formatdate("m", created.input)
+  } }
+  created_at = { for name, it in local.created_parts : name => 60 * it.minutes + 86400 * (
+    floor(it.year * 365.25) - floor(it.year / 100) + floor(it.year / 400) + floor((153 * it.month + 2) / 5) + it.day - 719469
+  ) }
 }
 
 # Publish succeeds even when a topic has no confirmed subscription, or SNS has suspended them all.

@@ -3,11 +3,47 @@ locals {
   config_file = "vigil.toml"
 }
 
-module "config_zip" {
-  source = "./modules/zip"
+# This function parses the config with the release's own code and packs it. All that the config shapes waits for it, so a
+# bad one changes nothing. It needs no grant.
+resource "aws_iam_role" "config" {
+  name                 = "${local.name}-config-${local.region}"
+  description          = "Lets Lambda run the function that checks the config"
+  permissions_boundary = var.permissions_boundary
+  assume_role_policy   = local.trust_lambda
+  tags                 = var.tags
+}
 
-  name = local.config_file
-  text = "${var.config}\n"
+resource "aws_lambda_function" "config" {
+  function_name = "${local.name}-config"
+  description   = "Checks a config before it is deployed"
+  role          = aws_iam_role.config.arn
+  runtime       = "provided.al2023"
+  handler       = "config"
+  architectures = [var.architecture]
+  timeout       = 30
+  tags          = var.tags
+
+  filename         = local.code.dispatch.filename
+  source_code_hash = local.code.dispatch.hash
+  s3_bucket        = local.code.dispatch.s3_bucket
+  s3_key           = local.code.dispatch.s3_key
+
+  lifecycle {
+    precondition {
+      condition     = length(local.missing_zips) == 0
+      error_message = "${join(", ", local.missing_zips)} cannot be found. Run scripts/package, and set packages to the folder that it names."
+    }
+  }
+}
+
+resource "aws_lambda_invocation" "config" {
+  function_name = aws_lambda_function.config.function_name
+  input         = jsonencode({ name = local.config_file, text = "${var.config}\n" })
+  triggers      = { code = local.in_s3 ? local.zips.dispatch : aws_lambda_function.config.source_code_hash }
+
+  lifecycle {
+    create_before_destroy = true
+  }
 }
 
 resource "aws_s3_bucket" "config" {
@@ -32,7 +68,7 @@ resource "aws_s3_object" "config" {
   bucket                 = aws_s3_bucket_public_access_block.config.bucket
   key                    = each.key
   content                = each.key == local.config_file ? "${var.config}\n" : null
-  content_base64         = each.key == local.config_file ? null : module.config_zip.base64
+  content_base64         = each.key == local.config_file ? null : jsondecode(aws_lambda_invocation.config.result)
   server_side_encryption = "AES256"
 
   # An object takes ten tags at most, and a provider's default tags can be more.

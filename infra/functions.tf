@@ -51,6 +51,13 @@ locals {
 
   in_s3 = startswith(var.packages, "s3://")
   zips  = { for function in keys(local.functions) : function => "${trimsuffix(var.packages, "/")}/eks-vigil-${function}.zip" }
+  code = { for function, zip in local.zips : function => {
+    filename  = local.in_s3 ? null : zip
+    hash      = local.in_s3 ? null : try(filebase64sha256(zip), null)
+    s3_bucket = local.in_s3 ? regex("^s3://([^/]+)/", zip)[0] : null
+    s3_key    = local.in_s3 ? regex("^s3://[^/]+/(.+)$", zip)[0] : null
+  } }
+  missing_zips = local.in_s3 ? [] : [for zip in local.zips : zip if !fileexists(zip)]
 }
 
 resource "aws_cloudwatch_log_group" "function" {
@@ -76,10 +83,10 @@ resource "aws_lambda_function" "this" {
   layers        = [aws_lambda_layer_version.config.arn]
   tags          = var.tags
 
-  filename         = local.in_s3 ? null : local.zips[each.key]
-  source_code_hash = local.in_s3 ? null : try(filebase64sha256(local.zips[each.key]), null)
-  s3_bucket        = local.in_s3 ? regex("^s3://([^/]+)/", local.zips[each.key])[0] : null
-  s3_key           = local.in_s3 ? regex("^s3://[^/]+/(.+)$", local.zips[each.key])[0] : null
+  filename         = local.code[each.key].filename
+  source_code_hash = local.code[each.key].hash
+  s3_bucket        = local.code[each.key].s3_bucket
+  s3_key           = local.code[each.key].s3_key
 
   reserved_concurrent_executions = var.reserve_concurrency ? each.value.concurrency + each.value.spare : -1
 
@@ -101,13 +108,6 @@ resource "aws_lambda_function" "this" {
     content {
       subnet_ids         = vpc_config.value.subnet_ids
       security_group_ids = vpc_config.value.security_group_ids
-    }
-  }
-
-  lifecycle {
-    precondition {
-      condition     = local.in_s3 ? true : fileexists(local.zips[each.key])
-      error_message = "${local.zips[each.key]} does not exist. Run scripts/package, and set packages to the folder that it names."
     }
   }
 
@@ -185,6 +185,7 @@ resource "aws_lambda_invocation" "sweep" {
     time        = timestamp()
     resources   = []
     detail      = {}
+    afterApply  = true
   })
 
   # The time differs on every run, and is no reason for a sweep.

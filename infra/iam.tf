@@ -27,7 +27,8 @@ locals {
       ReadCatalogues  = ["*"]
       ReadClusters    = [for kind in ["addon", "cluster", "nodegroup"] : "arn:${local.partition}:eks:*:${local.account}:${kind}/*"]
       ReadEc2         = ["*"]
-      CallRelays      = ["arn:${local.partition}:lambda:*:${local.account}:function:eks-vigil-relay-????????????????"]
+      CallRelays      = ["arn:${local.partition}:lambda:*:${local.account}:function:eks-vigil-relay-????????????????:*"]
+      FindRelays      = ["arn:${local.partition}:eks:*:${local.account}:access-entry/*"]
       QueueDeliveries = [aws_sqs_queue.deliveries.arn]
       RetryJobs       = [aws_sqs_queue.work["jobs"].arn]
       WriteLogs       = ["${local.log_group_arns.check}:*"]
@@ -46,6 +47,11 @@ locals {
       UseKeys         = concat([local.key_arn], var.route_key_arns)
     })
   }
+
+  trust_lambda = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Principal = { Service = "lambda.amazonaws.com" }, Action = "sts:AssumeRole" }]
+  })
 
   conditions = {
     PublishMetrics = { StringEquals = { "cloudwatch:namespace" = local.namespace } }
@@ -71,15 +77,7 @@ resource "aws_iam_role" "function" {
   description          = each.value.description
   permissions_boundary = var.permissions_boundary
   tags                 = var.tags
-
-  assume_role_policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Effect    = "Allow"
-      Principal = { Service = "lambda.amazonaws.com" }
-      Action    = "sts:AssumeRole"
-    }]
-  })
+  assume_role_policy   = local.trust_lambda
 }
 
 resource "aws_iam_role_policy" "function" {
@@ -100,6 +98,9 @@ resource "aws_iam_role_policy" "function" {
       [for _ in local.vpcs[each.key][*] : local.deny_network_changes],
     )
   })
+
+  # A config that is refused must not take away the grants of the one that goes on running.
+  depends_on = [aws_lambda_invocation.config]
 }
 
 # Lambda deletes a function's network interfaces with its role, some time after the function has left the VPC.

@@ -1,3 +1,7 @@
+data "aws_service_principal" "logs" {
+  service_name = "logs"
+}
+
 # CloudWatch alarms and EventBridge cannot use AWS's own keys for SNS and SQS: their policies cannot name a service.
 resource "aws_kms_key" "this" {
   count = var.kms_key == null ? 1 : 0
@@ -29,7 +33,7 @@ resource "aws_kms_key" "this" {
       {
         Sid       = "Logs"
         Effect    = "Allow"
-        Principal = { Service = "logs.${local.region}.${data.aws_partition.current.dns_suffix}" }
+        Principal = { Service = "logs.${local.region}.${data.aws_service_principal.logs.suffix}" }
         Action    = ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"]
         Resource  = "*"
         Condition = { ArnEquals = { "kms:EncryptionContext:aws:logs:arn" = values(local.log_group_arns) } }

@@ -34,6 +34,11 @@ Parameters:
     Type: String
     Description: A role in the hub account that may also assume this one, to run scan and doctor. It may hold wildcards.
     Default: ""
+  ForwardEvents:
+    Type: String
+    Description: Whether the installation's event_senders admit this account. If not, EventBridge refuses the rules.
+    Default: "true"
+    AllowedValues: ["true", "false"]
 
 Conditions:
   IsHome:
@@ -42,12 +47,17 @@ Conditions:
     Fn::Not: [{ "Fn::Equals": [{ Ref: ExternalId }, ""] }]
   HasOperator:
     Fn::Not: [{ "Fn::Equals": [{ Ref: OperatorRoleArn }, ""] }]
-  # The installation hears its own account and region directly.
+  InHubAccount:
+    Fn::Equals: [{ Ref: "AWS::AccountId" }, { Ref: HubAccountId }]
+  # The installation hears its own region directly, and its bus admits its own account.
   Forwards:
-    Fn::Not:
+    Fn::Or:
       - Fn::And:
-          - Fn::Equals: [{ Ref: "AWS::AccountId" }, { Ref: HubAccountId }]
-          - Fn::Equals: [{ Ref: "AWS::Region" }, { Ref: HubRegion }]
+          - Condition: InHubAccount
+          - Fn::Not: [{ "Fn::Equals": [{ Ref: "AWS::Region" }, { Ref: HubRegion }] }]
+      - Fn::And:
+          - Fn::Not: [{ Condition: InHubAccount }]
+          - Fn::Equals: [{ Ref: ForwardEvents }, "true"]
 
 Resources:
   MemberRole:
@@ -96,7 +106,11 @@ Resources:
               - Sid: CallRelays
                 Effect: Allow
                 Action: ["lambda:InvokeFunction"]
-                Resource: { "Fn::Sub": "arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:eks-vigil-relay-????????????????" }
+                Resource: { "Fn::Sub": "arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:eks-vigil-relay-????????????????:*" }
+              - Sid: FindRelays
+                Effect: Allow
+                Action: ["eks:DescribeAccessEntry"]
+                Resource: { "Fn::Sub": "arn:${AWS::Partition}:eks:*:${AWS::AccountId}:access-entry/*" }
               - Sid: ReadClusters
                 Effect: Allow
                 Action:

@@ -64,10 +64,14 @@ output "member_template" {
 output "member_parameters" {
   description = "The parameters that tie member-account.yaml to this installation. Add ExternalId if the config has one."
   value = {
-    HubAccountId = local.account
-    HubRegion    = local.region
-    HomeRegion   = local.region
-    Deployment   = var.deployment
-    RoleName     = local.member_role
+    HubAccountId  = local.account
+    HubRegion     = local.region
+    HomeRegion    = local.region
+    Deployment    = var.deployment
+    RoleName      = local.member_role
+    ForwardEvents = tostring(var.event_senders != null)
   }
+
+  # EventBridge checks the bus's policy when a rule is made, and a config that is refused must change no member.
+  depends_on = [aws_cloudwatch_event_bus_policy.fleet, aws_lambda_invocation.config]
 }

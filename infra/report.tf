@@ -91,10 +91,10 @@ resource "aws_cloudwatch_event_target" "report" {
   depends_on = [aws_lambda_permission.report]
 }
 
-# Without a first report, no-report would be in alarm until the next day. This event sends no digest.
+# So that there is a page from the start. This event sends no digest, and leaves no baseline.
 resource "aws_lambda_invocation" "report" {
   count = var.sweep_on_apply ? local.reports : 0
 
   function_name = aws_lambda_function.this["report"].function_name
-  input         = jsonencode({ vigil = "report" })
+  input         = jsonencode({ vigil = "report", afterApply = true })
 }

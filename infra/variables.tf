@@ -173,7 +173,7 @@ variable "sweep_minutes" {
 }
 
 variable "sweep_on_apply" {
-  description = "Starts a sweep whenever the code or the config changes, so that a config that the functions refuse fails the apply."
+  description = "Starts a sweep whenever the code or the config changes, and a first report, so that a function that cannot run fails the apply."
   type        = bool
   default     = true
   nullable    = false

@@ -2,14 +2,18 @@
 
 use std::process::ExitCode;
 
-use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError};
+use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, DynamoStore, SqsQueue};
 use eks_vigil_collect::{aws::Aws, fleet::Discovery};
 use eks_vigil_engine::dispatch::{DiscoveryQueue, Dispatcher};
-use eks_vigil_engine::ports::SystemClock;
+use eks_vigil_engine::{ports::SystemClock, probe};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    // The module deploys this program a second time, with that handler.
+    if std::env::var("_HANDLER").is_ok_and(|handler| handler == "config") {
+        return lambda::serve_config_layers().await;
+    }
     lambda::start(run).await
 }
 
@@ -18,7 +22,7 @@ async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {
     let metrics = &Gathered::new(CloudWatch::new(aws.sdk(), &environment.deployment));
     let dispatcher = Dispatcher {
         partition: aws.partition().name,
-        listing: &Discovery::new(aws.clone(), environment.config.fleet),
+        listing: &Discovery::new(aws.clone(), environment.config.fleet.clone()),
         store: &DynamoStore::new(aws.sdk(), &environment.table),
         queue: &SqsQueue::new(aws.sdk(), &environment.queue_url).with_deliveries(environment.delivery_queue_url),
         metrics,
@@ -26,7 +30,12 @@ async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {
         discovery_queue: discovery_queue.as_ref().map(|queue| queue as &dyn DiscoveryQueue),
     };
     let handle = async |payload, deadline| {
-        metrics.during(deadline, lambda::dispatch_event(&dispatcher, payload, deadline)).await
+        if payload == probe::request() {
+            return Ok(Reply::Probe(
+                metrics.during(deadline, dispatcher.probe(&environment.config.fleet, deadline)).await?,
+            ));
+        }
+        metrics.during(deadline, lambda::dispatch_event(&dispatcher, payload, deadline)).await.map(Reply::Work)
     };
     lambda::serve(&aws, handle).await
 }

@@ -51,6 +51,13 @@ run "organization" {
 
   variables {
     regions = ["us-east-1"]
+    shadow  = true
+    emails  = ["ops@example.com"]
+  }
+
+  assert {
+    condition     = length(aws_sns_topic_subscription.pager) == 1 && aws_cloudformation_stack_set.members.parameters.ForwardEvents == "true"
+    error_message = "Nobody would get a page, or no event would be forwarded."
   }
 
   assert {
@@ -85,6 +92,7 @@ run "organization_with_an_operator" {
     regions           = ["us-east-1"]
     operator_role_arn = "arn:aws:iam::111122223333:role/ops-*"
     external_id       = "blue"
+    shadow            = false
   }
 
   assert {

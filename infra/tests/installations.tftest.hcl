@@ -82,6 +82,11 @@ run "china" {
   }
 
   override_data {
+    target = data.aws_service_principal.logs
+    values = { suffix = "amazonaws.com.cn" }
+  }
+
+  override_data {
     target = data.aws_region.current
     values = { region = "cn-northwest-1" }
   }

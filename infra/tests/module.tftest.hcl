@@ -116,9 +116,16 @@ run "alarms" {
 
   assert {
     condition = alltrue([for alarm in aws_cloudwatch_metric_alarm.health :
-      [for query in alarm.metric_query : query.expression if query.return_data == true] == [for _ in range(alarm.treat_missing_data == "breaching" ? 1 : 0) : "FILL(m1, 0)"]
+      [for query in alarm.metric_query : strcontains(query.expression, "FILL(m1, 0)") if query.return_data == true] == [for _ in range(alarm.treat_missing_data == "breaching" ? 1 : 0) : true]
     ])
     error_message = "An alarm on silence is late without zeros, and any other would take them for a recovery."
+  }
+
+  assert {
+    condition = alltrue([for name in ["no-checks", "no-report"] : anytrue([for query in aws_cloudwatch_metric_alarm.health[name].metric_query :
+      try(timeadd("1970-01-01T00:00:00Z", "${regex("^IF\\(EPOCH\\(m1\\) < ([0-9]+), 1,", query.expression)[0]}s"), "") == formatdate("YYYY-MM-DD'T'hh:mm:00Z", terraform_data.created[name].input)
+    ])])
+    error_message = "The time before the installation would count as silence."
   }
 
   assert {
@@ -207,6 +214,11 @@ run "permissions_follow_the_config" {
 run "listed_accounts" {
   variables {
     config = "fleet.accounts = [\"444455556666\"]\r\nfleet.role_name = 'member'\r\nfleet.organization = false\r\n"
+  }
+
+  assert {
+    condition     = output.member_parameters.ForwardEvents == "false"
+    error_message = "Members would make rules that the bus refuses, and their stacks would roll back."
   }
 
   assert {
@@ -354,5 +366,5 @@ run "names_a_missing_zip" {
     packages = "no-such-folder"
   }
 
-  expect_failures = [aws_lambda_function.this]
+  expect_failures = [aws_lambda_function.config]
 }

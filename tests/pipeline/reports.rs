@@ -35,6 +35,10 @@ impl Timeline {
 
     /// The JSON report, unless the invocation failed.
     fn report(&self) -> Option<Value> {
+        self.report_on(&events::sweep(self.now()))
+    }
+
+    fn report_on(&self, event: &Value) -> Option<Value> {
         let Pipeline { config, routes, store, messages, metrics, clock, .. } = &self.pipeline;
         let files: &[(_, fn(&_) -> _)] = &[("json", |report| Ok(serde_json::to_string(report).unwrap()))];
         let reporter = Reporter {
@@ -48,7 +52,7 @@ impl Timeline {
             bucket: self.bucket(),
             clock,
         };
-        self.runtime.block_on(reporter.handle(&events::sweep(self.now()))).ok()?;
+        self.runtime.block_on(reporter.handle(event)).ok()?;
         self.object("reports/latest.json")
     }
 
@@ -186,4 +190,15 @@ fn the_report_removes_a_snapshot_that_outlived_its_cluster() {
     let is_kept =
         [gone, "snapshots/notes.json".to_owned(), snapshot_key(&prod())].map(|key| timeline.object(&key).is_some());
     assert_eq!(is_kept, [false, true, true]);
+}
+
+#[test]
+fn a_report_from_before_the_first_sweep_is_nothing_to_compare_with() {
+    for event in [serde_json::json!({ "vigil": "report" }), events::sweep(Sample::TODAY)] {
+        let mut timeline = Timeline::unswept("");
+        timeline.pipeline.bucket = Some(MemoryBucket::default());
+        timeline.report_on(&event).unwrap();
+        timeline.skip(DAY);
+        assert_eq!(timeline.report().unwrap()["changes"], Value::Null);
+    }
 }

@@ -23,9 +23,26 @@ variable "regions" {
 }
 
 variable "emails" {
-  description = "Who gets eks-vigil's own alarms."
+  description = "Who gets the alerts, and eks-vigil's own alarms."
   type        = set(string)
   default     = []
+}
+
+variable "shadow" {
+  description = "Records findings and sends nothing. Start with true: the first sweep finds all that a fleet has piled up."
+  type        = bool
+}
+
+variable "production_tags" {
+  description = "The tags, with globs, of the clusters that page and have metrics of their own. {} takes every cluster."
+  type        = map(string)
+  default     = { env = "prod*" }
+}
+
+variable "pager_url" {
+  description = "A pager's HTTPS endpoint for SNS. Without it, pages go to the emails too."
+  type        = string
+  default     = null
 }
 
 variable "operator_role_arn" {
@@ -61,7 +78,9 @@ module "vigil" {
   source = "../.."
 
   packages            = var.packages
+  alert_emails        = var.emails
   alarm_emails        = var.emails
+  alarm_on_topics     = ["eks-vigil-pager"]
   event_senders       = { organization_id = data.aws_organizations_organization.this.id }
   reserve_concurrency = var.reserve_concurrency
 
@@ -79,6 +98,8 @@ module "vigil" {
     role_name   = local.role_name
     external_id = var.external_id
     pager_topic = aws_sns_topic.pager.arn
+    shadow      = var.shadow
+    production  = join(", ", [for key, glob in var.production_tags : "${jsonencode(key)} = ${jsonencode(glob)}"])
 
     # StackSets never deploy to the management account, so it has no member role to assume.
     exclude_accounts = local.delegated ? [local.management] : []
@@ -89,6 +110,14 @@ module "vigil" {
 resource "aws_sns_topic" "pager" {
   name              = "eks-vigil-pager"
   kms_master_key_id = module.vigil.key_arn
+}
+
+resource "aws_sns_topic_subscription" "pager" {
+  for_each = var.pager_url == null ? var.emails : toset([var.pager_url])
+
+  topic_arn = aws_sns_topic.pager.arn
+  protocol  = var.pager_url == null ? "email" : "https"
+  endpoint  = each.value
 }
 
 resource "aws_cloudformation_stack_set" "members" {
@@ -142,8 +171,13 @@ output "alert_topic_arn" {
 }
 
 output "pager_topic_arn" {
-  description = "Takes critical findings only."
+  description = "Takes production's critical findings only."
   value       = aws_sns_topic.pager.arn
+}
+
+output "check_role_arn" {
+  description = "For member/."
+  value       = module.vigil.check_role_arn
 }
 
 output "table_name" {

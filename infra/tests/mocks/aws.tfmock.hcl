@@ -24,7 +24,7 @@ mock_resource "aws_kms_key" {
 }
 
 mock_resource "aws_lambda_function" {
-  defaults = { arn = "arn:aws:lambda:eu-west-1:111122223333:function:mock" }
+  defaults = { arn = "arn:aws:lambda:eu-west-1:111122223333:function:mock", version = "3", code_sha256 = "ours" }
 }
 
 mock_resource "aws_lambda_layer_version" {
@@ -37,4 +37,16 @@ mock_resource "aws_sns_topic" {
 
 mock_resource "aws_sqs_queue" {
   defaults = { arn = "arn:aws:sqs:eu-west-1:111122223333:mock" }
+}
+
+mock_data "aws_service_principal" {
+  defaults = { suffix = "amazonaws.com" }
+}
+
+mock_resource "aws_lambda_invocation" {
+  defaults = { result = "\"UEs=\"" }
+}
+
+mock_data "aws_lambda_function" {
+  defaults = { code_sha256 = "ours", layers = [], environment = [{ variables = { VIGIL_ENDPOINT = "https://prod.example" } }] }
 }

@@ -5,7 +5,7 @@ use aws_sdk_cloudwatch::Client;
 use aws_sdk_cloudwatch::types::{Dimension, MetricDatum, StandardUnit};
 use eks_vigil_engine::ports::{Metric, MetricPublisher, PortError};
 
-const NAMESPACE: &str = "EksVigil";
+pub(crate) const NAMESPACE: &str = "EksVigil";
 
 #[derive(Clone, Debug)]
 pub struct CloudWatch {

@@ -3,6 +3,7 @@
 mod bucket;
 mod cloudwatch;
 mod destinations;
+mod inspect;
 pub mod lambda;
 mod queue;
 #[cfg(test)]
@@ -13,6 +14,7 @@ pub use self::{
     bucket::{S3Bucket, parse_bucket},
     cloudwatch::CloudWatch,
     destinations::Destinations,
+    inspect::Inspector,
     queue::SqsQueue,
     store::DynamoStore,
 };

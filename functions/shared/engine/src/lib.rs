@@ -10,5 +10,6 @@ pub mod dispatch;
 pub mod fleet;
 pub mod memory;
 pub mod ports;
+pub mod probe;
 pub mod render;
 pub mod report;

@@ -17,6 +17,13 @@ variable "packages" {
   default     = "../../../../dist"
 }
 
+variable "check_role_arn" {
+  description = "The installation's output of that name."
+  type        = string
+}
+
+data "aws_caller_identity" "current" {}
+data "aws_partition" "current" {}
 data "aws_eks_clusters" "all" {}
 
 data "aws_eks_cluster" "this" {
@@ -25,8 +32,10 @@ data "aws_eks_cluster" "this" {
   name = each.key
 }
 
-data "aws_iam_role" "member" {
-  name = "eks-vigil-member"
+# The installation reads its own account without the member role.
+locals {
+  account  = data.aws_caller_identity.current.account_id
+  role_arn = split(":", var.check_role_arn)[4] == local.account ? var.check_role_arn : "arn:${data.aws_partition.current.partition}:iam::${local.account}:role/eks-vigil-member"
 }
 
 module "vigil" {
@@ -34,7 +43,7 @@ module "vigil" {
   for_each = data.aws_eks_cluster.this
 
   cluster_name = each.key
-  role_arn     = data.aws_iam_role.member.arn
+  role_arn     = local.role_arn
   packages     = var.packages
   relay        = !(each.value.vpc_config[0].endpoint_public_access && contains(each.value.vpc_config[0].public_access_cidrs, "0.0.0.0/0"))
 }
@@ -42,4 +51,9 @@ module "vigil" {
 output "relays" {
   description = "Each cluster's relay, if it needs one."
   value       = { for name, cluster in module.vigil : name => cluster.relay_name }
+}
+
+output "role_arn" {
+  description = "The role that was let into each cluster."
+  value       = local.role_arn
 }

@@ -5,9 +5,12 @@ mod secrets;
 mod sns;
 
 use eks_vigil_collect::aws::Aws;
-use eks_vigil_core::alert::Message;
-use eks_vigil_engine::destinations::{Destination, Secrets, Transport};
+use eks_vigil_core::{Severity, alert::Message};
+use eks_vigil_engine::config::Route;
+use eks_vigil_engine::destinations::{Destination, Secrets, Transport, parse_url};
 use eks_vigil_engine::ports::{DeliveryError, MessagePublisher, SystemClock};
+use eks_vigil_engine::probe::{RouteProbe, Way};
+use jiff::Timestamp;
 
 use self::secrets::SecretsManager;
 use self::sns::Sns;
@@ -27,6 +30,29 @@ impl Destinations {
             secrets: Secrets::new(SecretsManager(aws.own_session())),
             sns: Sns::new(aws.sdk()),
         }
+    }
+
+    /// Finds out what can be known of these routes without sending to them.
+    pub async fn probe(&self, routes: &[Route]) -> Vec<RouteProbe> {
+        futures::future::join_all(routes.iter().map(|route| self.probe_route(route))).await
+    }
+
+    async fn probe_route(&self, route: &Route) -> RouteProbe {
+        let name = route.filter.name.clone();
+        let message = Message::test(&name, Severity::Info, Timestamp::now());
+        let way = match route.destination.kind().transport(&message, &self.deployment) {
+            Transport::Topic(topic, _) => Way::Topic(topic.arn().to_owned()),
+            Transport::Posts(secret, posts) => {
+                let usable = self.secrets.read_afresh(secret).await.and_then(|value| {
+                    let mut urls = posts.iter().filter_map(|post| (post.fill)(&value));
+                    urls.try_for_each(|(url, _)| {
+                        parse_url(&url).map(drop).map_err(|why| format!("the secret is wrong: {why}"))
+                    })
+                });
+                Way::Secret { arn: secret.arn.clone(), error: usable.err() }
+            }
+        };
+        RouteProbe { name, way }
     }
 }
 

@@ -77,9 +77,15 @@ struct Metrics {
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
         let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        match read {
+        match std::fs::File::open(path) {
+            Ok(file) => Self::read(file, &name),
+            Err(source) => Err(ConfigError::Read { name, source }),
+        }
+    }
+
+    pub fn read(file: impl Read, name: &str) -> Result<Self, ConfigError> {
+        let (name, mut bytes) = (name.to_owned(), Vec::new());
+        match file.take(LARGEST_FILE + 1).read_to_end(&mut bytes) {
             Ok(size) if size as u64 > LARGEST_FILE => Err(ConfigError::TooLarge { name }),
             Ok(_) => Self::parse_named(&decode(&bytes, &name)?, &name),
             Err(source) => Err(ConfigError::Read { name, source }),

@@ -86,6 +86,11 @@ impl<S: SecretStore> Secrets<S> {
         }
     }
 
+    /// As it is now, whatever was read before.
+    pub async fn read_afresh(&self, secret: &Secret) -> Result<String, String> {
+        self.read(secret).await.map_err(|(_, error)| error)
+    }
+
     /// The last value is used for as long as the store cannot give a newer one.
     async fn value(&self, secret: &Secret, clock: &dyn Clock) -> Result<String, DeliveryError> {
         let load = async |last: Option<String>| {

@@ -8,16 +8,24 @@ mod sweep;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
-use eks_vigil_core::{ClusterId, alert::digest, snapshot::UpdateHint, text};
+use eks_vigil_core::{
+    ClusterId,
+    alert::digest,
+    snapshot::{Tags, UpdateHint},
+    text,
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
 pub use self::discovery::{DiscoveryJob, DiscoveryQueue};
 pub use self::event::Event;
 use self::sweep::Run;
+use crate::config::{Fleet, Target};
 use crate::fleet::Listing;
 use crate::ports::{Clock, DeliveryJob, Due, Job, JobQueue, MetricPublisher, PortError, QueuedJob, Store, StoreError};
+use crate::probe::SweepProbe;
 
 /// A failure that a second attempt may mend. A failed listing is not one: it counts in `DiscoveryErrors`.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +68,19 @@ impl<L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Dispatcher<'_, L, S,
                 Ok(())
             }
         }
+    }
+
+    /// A sweep that lists every account itself, and says what it found.
+    pub async fn probe(&self, fleet: &Fleet, deadline: Instant) -> Result<SweepProbe, DispatchError> {
+        let started_at = self.clock.now();
+        let (id, probe) = (started_at.to_string(), Mutex::new(SweepProbe { started_at, ..SweepProbe::default() }));
+        let mut run = Run::new(self, &id, deadline);
+        run.probe = Some(&probe);
+        run.sweep().await?;
+        let mut probe = probe.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let is_unsure = |cluster: &mut ClusterId| !fleet.surely_covers(&Target::new(cluster, &Tags::new()));
+        probe.chosen_by_tags = probe.clusters.extract_if(.., is_unsure).collect();
+        Ok(probe)
     }
 
     /// Does one account's part of a sweep.

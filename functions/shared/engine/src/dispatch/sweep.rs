@@ -1,9 +1,9 @@
 //! Gives a job to every cluster that is listed or stored. A failure costs only its own part, and is counted.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use eks_vigil_core::ClusterId;
 use eks_vigil_core::snapshot::{Cause, Failure};
@@ -15,6 +15,7 @@ use super::{DiscoveryJob, DispatchError, Dispatcher, queued};
 use crate::deadline::Deadline;
 use crate::fleet::{ACCOUNTS_AT_ONCE, AccountListing, Listing, Walk};
 use crate::ports::{Job, JobQueue, Metric, MetricName, MetricPublisher, Store};
+use crate::probe::{ListingFailure, SweepProbe};
 
 const REGIONS_AT_ONCE: usize = 8;
 
@@ -29,18 +30,27 @@ pub(super) struct Run<'a, L, S, Q, M> {
     errors: AtomicUsize,
     /// The first of the errors for which the event should be tried again.
     failure: OnceLock<DispatchError>,
+    /// Where to note what is found, when a probe asks.
+    pub(super) probe: Option<&'a Mutex<SweepProbe>>,
 }
 
 impl<'a, L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Run<'a, L, S, Q, M> {
     pub(super) fn new(dispatcher: &'a Dispatcher<'a, L, S, Q, M>, id: &'a str, deadline: Instant) -> Self {
         let list_until = Deadline::at(deadline - deadline.saturating_duration_since(Instant::now()) / 4);
         let (discovered, jobs, errors) = Default::default();
-        Self { dispatcher, id, list_until, discovered, jobs, errors, failure: OnceLock::new() }
+        Self { dispatcher, id, list_until, discovered, jobs, errors, failure: OnceLock::new(), probe: None }
+    }
+
+    fn note(&self, write: impl FnOnce(&mut SweepProbe)) {
+        if let Some(probe) = self.probe {
+            write(&mut probe.lock().unwrap_or_else(PoisonError::into_inner));
+        }
     }
 
     pub(super) async fn sweep(self) -> Result<(), DispatchError> {
         let (accounts, stored) = tokio::join!(self.accounts(), self.stored(|_| true));
         let mut by_account: BTreeMap<_, _> = accounts.iter().flatten().map(|id| (id.clone(), Vec::new())).collect();
+        self.note(|probe| probe.accounts = by_account.len());
         let mut strays = Vec::new();
         for cluster in stored {
             by_account.get_mut(cluster.account()).unwrap_or(&mut strays).push(cluster);
@@ -49,6 +59,7 @@ impl<'a, L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Run<'a, L, S, Q,
 
         if let Some(queue) = self.dispatcher.discovery_queue
             && by_account.len() > 1
+            && self.probe.is_none()
         {
             let jobs: Vec<_> =
                 by_account.into_iter().map(|(id, stored)| DiscoveryJob::new(self.id, id, stored)).collect();
@@ -101,6 +112,7 @@ impl<'a, L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Run<'a, L, S, Q,
             Err(failure) => self.count_failure(Some(account), None, &failure),
         }
         self.discovered.fetch_add(listed.len(), Relaxed);
+        self.note(|probe| probe.clusters.extend(listed.iter().cloned()));
 
         // A stored cluster that is not listed may be deleted, but only its check may say so.
         let unlisted = stored.into_iter().filter(|cluster| !listed.contains(cluster)).collect();
@@ -146,6 +158,8 @@ impl<'a, L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Run<'a, L, S, Q,
 
     fn count_failure(&self, account: Option<&str>, region: Option<&str>, failure: &Failure) {
         tracing::error!(account, region, error = failure.message, "discovery failed");
+        let (account, region) = (account.map(str::to_owned), region.map(str::to_owned));
+        self.note(|probe| probe.failures.push(ListingFailure { account, region, failure: failure.clone() }));
         self.errors.fetch_add(1, Relaxed);
     }
 

@@ -42,7 +42,7 @@ pub struct Reporter<'a, S, P, M, B> {
 }
 
 impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Reporter<'_, S, P, M, B> {
-    /// Any event makes a report, but only a `Scheduled Event` sends digests. Handling one twice does no harm.
+    /// Any event makes a report, but only a `Scheduled Event` sends digests and leaves a baseline. Handling one twice does no harm.
     pub async fn handle(&self, payload: &Value) -> Result<(), ReportingError> {
         let now = Timestamp::from_second(self.clock.now().as_second()).unwrap_or_default();
         let survey = Survey { store: Some(self.store), bucket: self.bucket, now };
@@ -60,12 +60,16 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
                 self.bucket.write(&key, text.as_bytes()).await?;
             }
         }
-        self.save(&baseline_key(now), &Baseline::of(&report.clusters, now)).await?;
+        // A report that follows the first apply sees only part of the fleet, and the rest would be "added" for a week.
+        let is_scheduled = Event::parse(payload, "aws") == Event::Sweep;
+        if is_scheduled && !report.clusters.is_empty() {
+            self.save(&baseline_key(now), &Baseline::of(&report.clusters, now)).await?;
+        }
         tracing::info!(clusters = report.clusters.len(), errors = report.errors.len(), "reported");
 
         let mut metrics = metrics(&report);
         let mut outcome = Ok(());
-        if Event::parse(payload, "aws") == Event::Sweep {
+        if is_scheduled {
             // A retry that comes after midnight still belongs to its event's week.
             let time = payload.get("time").and_then(Value::as_str).and_then(|time| time.parse().ok()).unwrap_or(now);
             outcome = self.send_digests(&report, time).await;
