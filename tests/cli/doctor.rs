@@ -49,7 +49,8 @@ fn tries_every_eks_action_that_the_lambdas_are_granted_and_no_other() {
     let actions: Value = serde_json::from_str(include_str!("../../infra/actions.json")).unwrap();
     let statements = actions["code"].as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().values());
     let granted = statements.flat_map(|it| it.as_array().unwrap()).filter_map(|it| it.as_str()?.strip_prefix("eks:"));
-    let granted: BTreeSet<_> = granted.map(str::to_owned).collect();
+    // That one finds a relay, and is tried with the relay's tests.
+    let granted: BTreeSet<_> = granted.filter(|action| *action != "DescribeAccessEntry").map(str::to_owned).collect();
 
     // With no add-on, node group or update, there is nothing to describe.
     let eks = Eks::start([Cluster::new("bare").with(|it| (it.addons, it.pools) = (Vec::new(), Vec::new()))]);
@@ -87,7 +88,7 @@ fn a_denied_role_or_region_costs_only_itself() {
         "exclude_regions",
         "away (222222222222 us-east-1) ok EKS permissions",
         "home (123456789012 us-east-1) ok EKS permissions",
-        "Other accounts were tested as the member role",
+        "To test the Lambdas' roles and network, run `eks-vigil doctor --installation`.",
         "3 steps failed.",
     ];
     says(&mut doctor(&eks, &settings), 1, &phrases);

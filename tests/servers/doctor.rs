@@ -73,7 +73,7 @@ fn on_eks_each_obstacle_is_named_in_turn() {
     doctor().says(1, &["ok authentication eks-vigil", refused, "The binding is missing", "infra/kubernetes/rbac.yaml"]);
 
     kube.apply_rbac(&shipped("rbac.yaml"));
-    doctor().says(0, &["ok RBAC", "not the Lambdas' role", "No step failed."]);
+    doctor().says(0, &["ok RBAC", "doctor --installation", "No step failed."]);
 
     define(&kube, &[("s3.services.k8s.aws", "v1alpha1", "Bucket")]);
     doctor().says(0, &["ok RBAC", "note ACK", "ack-rbac s3.services.k8s.aws |"]);

@@ -3,6 +3,7 @@
 mod access;
 mod account;
 mod cluster;
+mod installation;
 mod network;
 mod permissions;
 mod relay;
@@ -12,6 +13,7 @@ mod subject;
 
 use std::{path::PathBuf, time::Duration};
 
+use eks_vigil_collect::aws::Settings;
 use eks_vigil_core::text;
 use eks_vigil_engine::{config::Config, deadline::Deadline};
 use eks_vigil_reports::terminal::{BOLD, paint, wrap};
@@ -19,8 +21,11 @@ use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 use self::sheet::{Section, Step};
+use crate::installation::{region_of_table, sign_in};
 use crate::{contexts::ContextArgs, exit::Exit, output, scan::Scope};
 
+const CAVEAT: &str = "This ran from this machine with your credentials, as `scan` does. To test the Lambdas' roles and \
+                      network, run `eks-vigil doctor --installation`.";
 const CLUSTERS_AT_ONCE: usize = 32;
 /// With more clusters than this, those that passed every step get a line each.
 const MOST_IN_FULL: usize = 3;
@@ -39,9 +44,20 @@ pub(crate) struct Args {
     /// The TOML config that the Lambdas also read
     #[arg(long, value_name = "FILE", env = "VIGIL_CONFIG")]
     config: Option<PathBuf>,
+    /// Test a deployed installation through its own functions. It starts a sweep, and sends no test message
+    #[arg(long, requires = "table", conflicts_with_all = ["clusters", "all_regions", "ContextArgs"])]
+    installation: bool,
+    /// The installation's state table, by name or ARN
+    #[arg(long, env = "VIGIL_TABLE", value_name = "TABLE")]
+    table: Option<String>,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
+    if let Some(table) = args.table.as_deref().filter(|_| args.installation) {
+        let Settings { profile, region } = args.scope.settings();
+        let aws = sign_in(profile, region_of_table(table).or(region.as_deref())).await?;
+        return finish(installation::run(table, aws).await?, None);
+    }
     let config = args.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
     let contexts = args.contexts.load().await?;
     let (mut failures, mut located) = (0, Vec::new());
@@ -75,9 +91,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
         print(&Section { title: "Clusters that are ready".to_owned(), steps: passed })?;
     }
 
-    let own = located.iter().any(|located| located.eks.session().role().is_none());
-    let members = located.iter().any(|located| located.eks.session().role().is_some());
-    finish(failures, caveat(own, members))
+    finish(failures, (!located.is_empty()).then_some(CAVEAT))
 }
 
 fn finish(failures: usize, caveat: Option<&str>) -> anyhow::Result<Exit> {
@@ -87,26 +101,6 @@ fn finish(failures: usize, caveat: Option<&str>) -> anyhow::Result<Exit> {
     };
     let caveat = caveat.map(|caveat| wrap(caveat, "", output::width()) + "\n").unwrap_or_default();
     output::print(&format!("{caveat}{}\n", paint(BOLD, result))).map(|()| exit)
-}
-
-/// What a pass does not prove about the Lambdas.
-fn caveat(own_account: bool, member_accounts: bool) -> Option<&'static str> {
-    match (own_account, member_accounts) {
-        (true, false) => Some(
-            "This tested your own identity from this machine, as `scan` uses it, and not the Lambdas' role. That role \
-             (the Terraform output check_role_arn) needs an access entry of its own, and a route from where they run.",
-        ),
-        (false, true) => Some(
-            "The clusters were tested as the member role, as the Lambdas read them, but from this machine. The role \
-             must also trust the Lambdas' roles, and they need a route from where they run.",
-        ),
-        (true, true) => Some(
-            "This tested your own identity in your own account, and not the Lambdas' role: that one (the Terraform \
-             output check_role_arn) needs an access entry of its own. Other accounts were tested as the member role, \
-             which must also trust the Lambdas' roles. All of it ran from this machine, not from their network.",
-        ),
-        (false, false) => None,
-    }
 }
 
 fn step_deadline() -> Deadline {

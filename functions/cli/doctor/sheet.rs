@@ -12,7 +12,7 @@ pub(super) enum Mark {
     Skipped,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Step {
     pub(super) mark: Mark,
     name: &'static str,
@@ -50,14 +50,19 @@ impl Step {
         }
     }
 
-    fn render(&self, width: usize) -> String {
+    /// Its mark and its name.
+    pub(super) fn outline(&self) -> String {
         let (style, word) = match self.mark {
             Mark::Ok => (GOOD, "ok  "),
             Mark::Note => (severity_style(Severity::Warning), "note"),
             Mark::Failed => (severity_style(Severity::Critical), "FAIL"),
             Mark::Skipped => (DIM, "skip"),
         };
-        let first = format!("  {}  {:<16}", paint(style, word), self.name);
+        format!("{}  {}", paint(style, word), self.name)
+    }
+
+    fn render(&self, width: usize) -> String {
+        let first = format!("  {}{}", self.outline(), " ".repeat(16_usize.saturating_sub(self.name.len())));
         wrap(&self.detail, &first, width) + &wrap_fix(&self.remedy, "        ", width)
     }
 }
