@@ -1,5 +1,5 @@
-# What scripts/test-deployment applies to the emulator: the module, two more routes, a queue on each topic, and a
-# private cluster with its own module.
+# What scripts/test-deployment applies to the emulator: the module, three more routes, a queue on each topic, and two
+# private clusters with a module each.
 terraform {
   required_version = ">= 1.9"
 
@@ -21,10 +21,16 @@ variable "environment" {
   type        = map(string)
 }
 
-variable "more_config" {
-  description = "A line to add to the config."
+variable "bad_config" {
+  description = "A config to use in place of the good one."
   type        = string
-  default     = ""
+  default     = null
+}
+
+variable "kubernetes_version" {
+  description = "That of the private clusters."
+  type        = string
+  default     = "1.34"
 }
 
 provider "aws" {
@@ -42,7 +48,7 @@ module "vigil" {
   deployment  = "emulated"
   environment = var.environment
 
-  config = <<-TOML
+  config = var.bad_config != null ? var.bad_config : <<-TOML
     [[route]]
     name = "pager"
     topic = "${aws_sns_topic.pager.arn}"
@@ -54,9 +60,13 @@ module "vigil" {
     topic = "${aws_sns_topic.weekly.arn}"
     kinds = ["digest"]
 
+    [[route]]
+    name = "hook"
+    webhook = "${aws_secretsmanager_secret.hook.arn}"
+    kinds = ["test"]
+
     [[override]]
     kubernetes = false
-    ${var.more_config}
   TOML
 }
 
@@ -68,17 +78,31 @@ resource "aws_sns_topic" "weekly" {
   name = "weekly"
 }
 
+resource "aws_secretsmanager_secret" "hook" {
+  name = "hook"
+}
+
+resource "aws_secretsmanager_secret_version" "hook" {
+  secret_id     = aws_secretsmanager_secret.hook.id
+  secret_string = "http://127.0.0.1:1/never-called"
+}
+
 output "bucket" {
   description = "Where the report should be."
   value       = module.vigil.bucket_name
 }
 
+output "config" {
+  description = "The bucket and key of the operators' copy."
+  value       = trimprefix(module.vigil.config_uri, "s3://")
+}
+
 locals {
-  topics = { default = module.vigil.alert_topic_arn, pager = aws_sns_topic.pager.arn, weekly = aws_sns_topic.weekly.arn }
+  topics = { default = module.vigil.alert_topic_arn, alarms = module.vigil.alarm_topic_arn, pager = aws_sns_topic.pager.arn, weekly = aws_sns_topic.weekly.arn }
 }
 
 resource "aws_sqs_queue" "inbox" {
-  for_each = toset(["default", "pager", "weekly"])
+  for_each = toset(["default", "alarms", "pager", "weekly"])
 
   name = "inbox-${each.key}"
 }
@@ -120,25 +144,27 @@ resource "aws_subnet" "cluster" {
   availability_zone = "us-east-1${["a", "b"][count.index]}"
 }
 
-resource "aws_eks_cluster" "private" {
-  name     = "private"
-  role_arn = module.vigil.dispatch_role_arn
+module "eks" {
+  source   = "./eks"
+  for_each = toset(["private", "dependent"])
 
-  access_config {
-    authentication_mode = "API"
-  }
-
-  vpc_config {
-    subnet_ids              = aws_subnet.cluster[*].id
-    endpoint_private_access = true
-    endpoint_public_access  = false
-  }
+  cluster = { name = each.key, version = var.kubernetes_version, role_arn = module.vigil.dispatch_role_arn, subnet_ids = aws_subnet.cluster[*].id }
 }
 
 module "cluster" {
   source = "../../modules/cluster"
 
-  cluster_name = aws_eks_cluster.private.id
+  cluster_name = module.eks["private"].cluster_name
   role_arn     = module.vigil.check_role_arn
   packages     = var.packages
+}
+
+module "dependent_cluster" {
+  source = "../../modules/cluster"
+
+  cluster_name = module.eks["dependent"].cluster_name
+  role_arn     = module.vigil.check_role_arn
+  packages     = var.packages
+
+  depends_on = [module.eks]
 }
