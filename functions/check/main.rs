@@ -2,9 +2,10 @@
 
 use std::{process::ExitCode, sync::Arc};
 
+use eks_vigil_aws::Aws;
 use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, Destinations, DynamoStore, S3Bucket, SqsQueue};
-use eks_vigil_collect::{Collector, Options, aws::Aws};
+use eks_vigil_collect::{Collector, Options};
 use eks_vigil_engine::ports::{DeliveryJob, Job, SystemClock};
 use eks_vigil_engine::probe::{self, RoutesProbe};
 use eks_vigil_engine::{check::Checker, delivery::Courier};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use eks_vigil_aws::{Aws, Settings};
 use eks_vigil_backend::DynamoStore;
-use eks_vigil_collect::aws::{Aws, Settings};
 use eks_vigil_engine::config::{Config, Route};
 use eks_vigil_engine::destinations::Topic;
 

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::bail;
-use eks_vigil_collect::aws::{Aws, RegionError, Settings};
+use eks_vigil_aws::{Aws, RegionError, Settings};
 use eks_vigil_collect::fleet::{Discovery, Located, Wanted};
 use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request};
 use eks_vigil_core::snapshot::Cause;
@@ -198,7 +198,7 @@ async fn read(
         selectors: located.wanted.is_none(),
         updates,
     };
-    let collected = collector.collect(&located.eks, request).await;
+    let collected = collector.collect(&located.regional, request).await;
     Ok((located, collected))
 }
 
@@ -229,7 +229,7 @@ impl Tally<'_> {
             (Some(failure), Some(wanted)) => {
                 let about_all = matches!(failure.cause, Cause::Unauthenticated | Cause::Unreachable);
                 let message = if about_all { failure.to_string() } else { format!("{wanted}: {failure}") };
-                let region = Some(located.eks.region().to_owned());
+                let region = Some(located.regional.region().to_owned());
                 self.errors.push(ReportError { account: located.account.clone(), region, message });
                 Ok(())
             }

@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use eks_vigil_aws::Aws;
 use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, DynamoStore, SqsQueue};
-use eks_vigil_collect::{aws::Aws, fleet::Discovery};
+use eks_vigil_collect::fleet::Discovery;
 use eks_vigil_engine::dispatch::{DiscoveryQueue, Dispatcher};
 use eks_vigil_engine::{ports::SystemClock, probe};
 

@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
+use eks_vigil_aws::Aws;
 use eks_vigil_backend::lambda::{self, Environment, LambdaError};
 use eks_vigil_backend::{CloudWatch, Destinations, DynamoStore, S3Bucket};
-use eks_vigil_collect::aws::Aws;
 use eks_vigil_core::Report;
 use eks_vigil_engine::ports::{PortError, SystemClock};
 use eks_vigil_engine::report::Reporter;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eks_vigil_collect::aws::{Aws, Session};
+use eks_vigil_aws::{Aws, Session};
 use eks_vigil_collect::fleet::{Discovery, Located, Wanted};
 use eks_vigil_core::{ClusterId, fix::Fix, snapshot::Failure, text};
 use eks_vigil_engine::config::Fleet;

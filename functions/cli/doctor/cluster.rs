@@ -1,7 +1,8 @@
 //! The steps for one cluster, named to EKS or reached through a context.
 
 use super::relay;
-use eks_vigil_collect::aws::{Eks, Settings};
+use eks_vigil_aws::Settings;
+use eks_vigil_collect::aws::Regional;
 use eks_vigil_collect::context::{Context, Identified, Unidentified};
 use eks_vigil_collect::fleet::Located;
 use eks_vigil_collect::kubernetes::{Reader, Via};
@@ -20,28 +21,28 @@ use super::{access, network, permissions, remedy, step_deadline};
 const KUBERNETES: &str = "Kubernetes";
 
 pub(super) async fn by_name(located: &Located, config: &Config, invocation: &Invocation) -> Section {
-    let Located { eks, name, account, .. } = located;
-    let title = format!("{name} ({} {})", account.as_deref().unwrap_or_default(), eks.region());
-    let described = match describe_cluster(&eks.clone().until(step_deadline()), name).await {
+    let Located { regional, name, account, .. } = located;
+    let title = format!("{name} ({} {})", account.as_deref().unwrap_or_default(), regional.region());
+    let described = match describe_cluster(&regional.clone().until(step_deadline()), name).await {
         Ok(described) => described,
         Err(error) => {
             let remedy = match error.is_not_found() {
                 true => Fix::new("Check the cluster's name, its region and the account."),
-                false => remedy::aws::call(&error.failure, &principal(eks).await, &["eks:DescribeCluster"]),
+                false => remedy::aws::call(&error.failure, &principal(regional).await, &["eks:DescribeCluster"]),
             };
             return Section { title, steps: vec![Step::failed(permissions::STEP, error.failure.message, remedy)] };
         }
     };
     let target =
-        Target { name, account: account.as_deref(), region: Some(eks.region()), tags: &described.cluster.tags };
+        Target { name, account: account.as_deref(), region: Some(regional.region()), tags: &described.cluster.tags };
     if located.wanted.is_none() && !config.fleet.covers(&target) {
         return Section { title, steps: vec![Step::skipped("every step", "the config's selectors leave it out")] };
     } else if let Some(why) = described.cluster.dormant() {
         return Section { title, steps: vec![Step::skipped("every step", why)] };
     }
 
-    let (policy, principal) = (config.policy(&target), principal(eks).await);
-    let facts = on_eks(eks, name, &described, Some(principal.clone()), invocation);
+    let (policy, principal) = (config.policy(&target), principal(regional).await);
+    let facts = on_eks(regional, name, &described, Some(principal.clone()), invocation);
     let subject = Subject { eks: Some(facts.clone()), context: None, invocation: invocation.clone() };
     let kubernetes = async {
         if !policy.kubernetes {
@@ -57,11 +58,11 @@ pub(super) async fn by_name(located: &Located, config: &Config, invocation: &Inv
             Ok(connection) => connection,
             Err(failure) => return vec![no_endpoint(&failure.message)],
         };
-        let (wants, direct) = (Wants::new(&policy, Provider::Eks, true), endpoint.reader(eks, Via::Direct));
+        let (wants, direct) = (Wants::new(&policy, Provider::Eks, true), endpoint.reader(regional, Via::Direct));
         if described.cluster.is_open_to_all() {
             return path(&connection, &subject, direct, &wants).await;
         }
-        let relayed = async { relay::test(endpoint.reader(eks, Via::Relay).await, &facts).await };
+        let relayed = async { relay::test(endpoint.reader(regional, Via::Relay).await, &facts).await };
         let (steps, relayed) = join!(network::test(&connection, &subject), relayed);
         let reader = if steps.iter().all(|step| step.mark != Mark::Failed) {
             Some(direct.await)
@@ -74,7 +75,7 @@ pub(super) async fn by_name(located: &Located, config: &Config, invocation: &Inv
         }
         steps
     };
-    let (permissions, kubernetes) = join!(permissions::test(eks, name, &principal, &policy), kubernetes);
+    let (permissions, kubernetes) = join!(permissions::test(regional, name, &principal, &policy), kubernetes);
     Section { title, steps: [permissions].into_iter().chain(kubernetes).collect() }
 }
 
@@ -98,15 +99,15 @@ pub(super) async fn by_context(
     let mut steps = Vec::new();
     let identified = async { context.identify(settings, &config.fleet).await.transpose() };
     match step_deadline().limit("DescribeCluster", identified).await {
-        Ok(Some(Identified { eks, name, described, .. })) => {
+        Ok(Some(Identified { regional, name, described, .. })) => {
             steps.push(Step::ok("EKS", described.id.as_ref().map_or(name.clone(), ToString::to_string)));
 
             if let Some(id) = &described.id {
                 policy = config.policy(&Target::new(id, &described.cluster.tags));
             }
-            steps.push(permissions::test(&eks, &name, &principal(&eks).await, &policy).await);
+            steps.push(permissions::test(&regional, &name, &principal(&regional).await, &policy).await);
             // A plugin may sign as another identity than the one that read EKS.
-            subject.eks = Some(on_eks(&eks, &name, &described, None, invocation));
+            subject.eks = Some(on_eks(&regional, &name, &described, None, invocation));
         }
         Ok(None) => {}
         Err(why) => {
@@ -145,19 +146,19 @@ fn no_endpoint(why: &str) -> Step {
 }
 
 fn on_eks(
-    eks: &Eks,
+    regional: &Regional,
     name: &str,
     described: &Described,
     principal: Option<String>,
     invocation: &Invocation,
 ) -> EksAccess {
-    let by_name = Shell { name: Some(name.to_owned()), region: Some(eks.region().to_owned()), ..Shell::default() };
-    let invocation = Invocation { assumes_role: eks.session().role().is_some(), ..invocation.clone() };
+    let by_name = Shell { name: Some(name.to_owned()), region: Some(regional.region().to_owned()), ..Shell::default() };
+    let invocation = Invocation { assumes_role: regional.session().role().is_some(), ..invocation.clone() };
     let shell = Shell { invocation, ..described.id.as_ref().map_or(by_name, Shell::of_id) };
     EksAccess { shell, cluster: described.cluster.clone(), principal }
 }
 
-async fn principal(eks: &Eks) -> String {
-    let principal = step_deadline().limit("GetCallerIdentity", eks.session().principal()).await;
+async fn principal(regional: &Regional) -> String {
+    let principal = step_deadline().limit("GetCallerIdentity", regional.session().principal()).await;
     principal.unwrap_or_else(|_| "your IAM identity".to_owned())
 }

@@ -13,7 +13,7 @@ mod subject;
 
 use std::{path::PathBuf, time::Duration};
 
-use eks_vigil_collect::aws::Settings;
+use eks_vigil_aws::Settings;
 use eks_vigil_core::text;
 use eks_vigil_engine::{config::Config, deadline::Deadline};
 use eks_vigil_reports::terminal::{BOLD, paint, wrap};

@@ -1,6 +1,6 @@
 //! Tries each AWS action that a check uses, on each cluster, since a policy may name clusters.
 
-use eks_vigil_collect::aws::{Call, Eks};
+use eks_vigil_collect::aws::{Call, Regional};
 use eks_vigil_collect::sources;
 use eks_vigil_core::Policy;
 use eks_vigil_core::fix::Fix;
@@ -13,10 +13,10 @@ use super::{remedy, sheet::Step, step_deadline};
 
 pub(super) const STEP: &str = "EKS permissions";
 
-pub(super) async fn test(eks: &Eks, cluster: &str, principal: &str, policy: &Policy) -> Step {
-    let eks = &eks.clone().until(step_deadline());
+pub(super) async fn test(regional: &Regional, cluster: &str, principal: &str, policy: &Policy) -> Step {
+    let regional = &regional.clone().until(step_deadline());
     let wanted = sources::of_aws().filter(|(source, _)| is_read(*source, policy));
-    let probes = wanted.map(|(_, reads)| Call::probe(reads.calls, eks, cluster));
+    let probes = wanted.map(|(_, reads)| Call::probe(reads.calls, regional, cluster));
     let (mut allowed, mut absent, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for outcomes in join_all(probes).await {
         for (call, outcome) in outcomes {

@@ -14,11 +14,11 @@ const STEP: &str = "relay";
 const REACHES: &str = "it reaches the API server";
 
 /// Any answer from the API server will do, since the next steps test the rest.
-pub(super) async fn test(reader: Result<Reader, Failure>, eks: &EksAccess) -> Result<Reader, (String, Fix)> {
+pub(super) async fn test(reader: Result<Reader, Failure>, regional: &EksAccess) -> Result<Reader, (String, Fix)> {
     let reader = reader.map_err(|failure| (failure.message, Fix::default()))?;
     match reader.until(step_deadline()).get::<IgnoredAny>("/version").await {
         Err(error) if error.status.is_none() => {
-            Err((error.to_string(), eks.mend_relay(reader.relay_fault().unwrap_or(RelayFault::Other))))
+            Err((error.to_string(), regional.mend_relay(reader.relay_fault().unwrap_or(RelayFault::Other))))
         }
         _ => Ok(reader),
     }

@@ -7,7 +7,8 @@ use std::{fs, sync::Arc};
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
 use axum::{Json, Router};
-use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request, aws::Aws, kubernetes::Reader};
+use eks_vigil_aws::Aws;
+use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request, kubernetes::Reader};
 use eks_vigil_core::{
     Snapshot,
     snapshot::{SourceName, State, UpdateLogs, UpdateTarget},
@@ -124,7 +125,11 @@ async fn live(cluster: &Cluster) -> Snapshot {
     let collector = Collector::new(aws.clone(), Config::parse(EVERY_RULE).unwrap().into(), options).through(Ok(reader));
     let updates = Some(KnownUpdates { logs: &UpdateLogs::new(), hints: &[], most_new: 10 });
     let request = Request { name: &cluster.name, account: None, selectors: false, updates };
-    let Collected::Seen(snapshot) = collector.collect(&aws.own_session().eks(REGION), request).await else { panic!() };
+    let Collected::Seen(snapshot) =
+        collector.collect(&eks_vigil_collect::aws::Regional::new(&aws.own_session(), REGION), request).await
+    else {
+        panic!()
+    };
     *snapshot
 }
 

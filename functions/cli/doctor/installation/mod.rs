@@ -7,8 +7,8 @@ mod rules;
 mod sweep;
 
 use anyhow::Context;
+use eks_vigil_aws::{Aws, AwsError};
 use eks_vigil_backend::{DynamoStore, Inspector};
-use eks_vigil_collect::aws::{Aws, AwsError};
 use eks_vigil_core::fix::Fix;
 use eks_vigil_core::text;
 use eks_vigil_engine::probe::{self, RoutesProbe, SweepProbe};

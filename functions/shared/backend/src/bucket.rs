@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use eks_vigil_collect::aws::{Aws, AwsError, Service, Session, SignedCall};
+use eks_vigil_aws::{Aws, AwsError, Service, Session, SignedCall};
 use eks_vigil_engine::ports::{Bucket, PortError};
 use roxmltree::Document;
 
-const S3: Service = Service { id: "S3", name: "s3" };
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Of 1,000 keys each.
 const MOST_PAGES: usize = 100;
@@ -32,7 +31,7 @@ pub fn parse_bucket(name: &str) -> Result<String, String> {
 impl S3Bucket {
     /// The bucket is in the caller's region.
     pub fn new(aws: &Aws, name: &str) -> Self {
-        let endpoint = aws.endpoint(S3, aws.region());
+        let endpoint = aws.endpoint(Service::S3, aws.region());
         // A certificate covers no name with a dot in it, and an emulator has no host for each bucket.
         let url = match endpoint.strip_prefix("https://").filter(|host| host.starts_with("s3") && !name.contains('.')) {
             Some(host) => format!("https://{name}.{host}"),
@@ -49,7 +48,7 @@ impl S3Bucket {
         };
         let (url, region) = (&format!("{}/{key}", self.url), self.session.aws().region());
         let headers = &[("content-type", content_type)];
-        let call = SignedCall { service: S3, region, action, method, url, headers, body, timeout: TIMEOUT };
+        let call = SignedCall { service: Service::S3, region, action, method, url, headers, body, timeout: TIMEOUT };
         Ok(self.session.send_signed(&call).await?.body)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_cloudwatch::primitives::DateTime;
 use aws_sdk_cloudwatch::types::{Dimension, StateValue, Statistic};
-use eks_vigil_collect::aws::{Aws, AwsError, Service, SignedCall};
+use eks_vigil_aws::{Aws, AwsError, Service, SignedCall};
 use eks_vigil_engine::destinations::Topic;
 use eks_vigil_engine::ports::MetricName;
 use jiff::Timestamp;
@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use crate::cloudwatch::NAMESPACE;
 
-const EVENTS: Service = Service { id: "EventBridge", name: "events" };
 const CALL_TIMEOUT: Duration = Duration::from_secs(6);
 /// That of the slowest function.
 const INVOKE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -39,11 +38,11 @@ impl Inspector {
 
     pub async fn event_bridge(&self, action: &str, request: &Value) -> Result<Value, AwsError> {
         let call = SignedCall {
-            service: EVENTS,
+            service: Service::EventBridge,
             region: self.0.region(),
             action,
             method: "POST",
-            url: &format!("{}/", self.0.endpoint(EVENTS, self.0.region())),
+            url: &format!("{}/", self.0.endpoint(Service::EventBridge, self.0.region())),
             headers: &[
                 ("content-type", "application/x-amz-json-1.1"),
                 ("x-amz-target", &format!("AWSEvents.{action}")),

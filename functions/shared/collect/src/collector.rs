@@ -12,10 +12,11 @@ use eks_vigil_core::{ClusterId, Minor, Snapshot};
 use eks_vigil_engine::config::{Config, Target};
 use futures::{FutureExt, future::try_join};
 
-use crate::aws::{Aws, AwsError, Catalogues, Eks, Partition};
+use crate::aws::{Catalogues, Regional};
 use crate::kubernetes::Reader;
 use crate::reading::EksCluster;
 use crate::{Described, KnownUpdates, describe_cluster, sources};
+use eks_vigil_aws::{Aws, AwsError, Partition};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -85,18 +86,18 @@ impl Collector {
         Self { reader: Some(reader), ..self }
     }
 
-    /// What is unfinished at the deadline of `eks` is a failed source; the rest is kept.
-    pub async fn collect(&self, eks: &Eks, request: Request<'_>) -> Collected {
+    /// What is unfinished at the deadline of `regional` is a failed source; the rest is kept.
+    pub async fn collect(&self, regional: &Regional, request: Request<'_>) -> Collected {
         let Request { name, account, .. } = request;
-        let described = self.describe(eks, request).boxed().shared();
+        let described = self.describe(regional, request).boxed().shared();
         let sources = async {
             // Most clusters are in scope whatever their tags, and then the listings need not wait for them.
-            let untagged = Target { name, account, region: Some(eks.region()), tags: &Tags::new() };
+            let untagged = Target { name, account, region: Some(regional.region()), tags: &Tags::new() };
             if request.selectors && !self.config.fleet.surely_covers(&untagged) {
                 described.clone().await?;
             }
             let described = described.clone().map(Result::ok).boxed().shared();
-            Ok(EksCluster::new(self, eks, request, described).read().boxed().await)
+            Ok(EksCluster::new(self, regional, request, described).read().boxed().await)
         };
         let read = try_join(described.clone(), sources).await;
 
@@ -107,18 +108,19 @@ impl Collector {
             Err(Stop::Failed(error)) if error.is_not_found() => return Collected::NotFound,
             Err(Stop::Failed(error)) => (Err(error.failure), unread(request)),
         };
-        let known_id = |account| ClusterId::new(Partition::of(eks.region()).name, account, eks.region(), name).ok();
+        let known_id =
+            |account| ClusterId::new(Partition::of(regional.region()).name, account, regional.region(), name).ok();
         snapshot.id = account.and_then(known_id).or_else(|| described.as_ref().ok()?.id.clone());
         snapshot.name = name.to_owned();
         snapshot.cluster = described.map(|described| Some(described.cluster.clone())).into();
         sources::note_refusals(&mut snapshot);
-        snapshot.principal = principal(eks, &snapshot).await;
+        snapshot.principal = principal(regional, &snapshot).await;
         if excluded { Collected::Excluded(snapshot) } else { Collected::Seen(snapshot) }
     }
 
-    async fn describe(&self, eks: &Eks, request: Request<'_>) -> Result<Arc<Described>, Stop> {
-        let described = Arc::new(describe_cluster(eks, request.name).await.map_err(Stop::Failed)?);
-        if request.selectors && !self.config.fleet.covers(&target(eks, request, &described)) {
+    async fn describe(&self, regional: &Regional, request: Request<'_>) -> Result<Arc<Described>, Stop> {
+        let described = Arc::new(describe_cluster(regional, request.name).await.map_err(Stop::Failed)?);
+        if request.selectors && !self.config.fleet.covers(&target(regional, request, &described)) {
             Err(Stop::Excluded(described))
         } else if described.cluster.dormant().is_some() {
             Err(Stop::Dormant(described))
@@ -128,9 +130,9 @@ impl Collector {
     }
 }
 
-pub(crate) fn target<'a>(eks: &'a Eks, request: Request<'a>, described: &'a Described) -> Target<'a> {
+pub(crate) fn target<'a>(regional: &'a Regional, request: Request<'a>, described: &'a Described) -> Target<'a> {
     let account = request.account.or(described.id.as_ref().map(ClusterId::account));
-    Target { name: request.name, account, region: Some(eks.region()), tags: &described.cluster.tags }
+    Target { name: request.name, account, region: Some(regional.region()), tags: &described.cluster.tags }
 }
 
 /// Every source off, with what was remembered of the updates handed back.
@@ -141,11 +143,11 @@ fn unread(request: Request<'_>) -> Box<Snapshot> {
 }
 
 /// Only the fix for refused access names it, so only a refusal is worth a call to STS.
-async fn principal(eks: &Eks, snapshot: &Snapshot) -> Option<String> {
+async fn principal(regional: &Regional, snapshot: &Snapshot) -> Option<String> {
     let refused = snapshot.failures(Api::Eks).any(|(_, failure)| failure.cause == Cause::Denied)
         || snapshot.failures(Api::Kubernetes).any(|(_, it)| matches!(it.cause, Cause::Denied | Cause::Unauthenticated));
-    if !refused && eks.session().role().is_none() {
+    if !refused && regional.session().role().is_none() {
         return None;
     }
-    eks.deadline().limit("GetCallerIdentity", eks.session().principal()).await.ok()
+    regional.deadline().limit("GetCallerIdentity", regional.session().principal()).await.ok()
 }

@@ -12,7 +12,6 @@ pub mod saved;
 pub mod sources;
 #[cfg(test)]
 mod tests;
-mod transport;
 mod wants;
 
 pub use self::collector::{Collected, Collector, Options, Request};

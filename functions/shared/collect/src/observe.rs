@@ -5,6 +5,7 @@ use eks_vigil_engine::deadline::Deadline;
 use eks_vigil_engine::ports::{Observation, Observe, ObserveRequest};
 
 use super::{Collected, Collector, KnownUpdates, Request};
+use crate::aws::Regional;
 
 /// A cluster that is years old is caught up with over its first few checks.
 const MOST_NEW_UPDATES: usize = 50;
@@ -22,7 +23,7 @@ impl Observe for Collector {
         };
         let updates = KnownUpdates { logs: request.updates, hints: request.hints, most_new: MOST_NEW_UPDATES };
         let request = Request { name: id.name(), account: Some(id.account()), selectors: true, updates: Some(updates) };
-        match self.collect(&session.eks(id.region()).until(deadline), request).await {
+        match self.collect(&Regional::new(&session, id.region()).until(deadline), request).await {
             Collected::Seen(snapshot) | Collected::Excluded(snapshot) => Observation::Seen(snapshot),
             Collected::NotFound => Observation::NotFound,
         }

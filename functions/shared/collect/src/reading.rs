@@ -11,11 +11,12 @@ use futures::future::{BoxFuture, Shared, join, join_all};
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-use crate::aws::{Args, AwsError, Call, Eks, Json, lock};
+use crate::aws::{Args, Call, Json, Regional};
 use crate::collector::target;
 use crate::kubernetes::{Groups, ReadError, Reader};
 use crate::sources::{self, Described, Resource, addons, budgets, insights, nodegroups, webhooks};
 use crate::{Collector, Request, Wants};
+use eks_vigil_aws::{AwsError, lock};
 
 /// Puts what one source has read into the snapshot.
 pub(crate) type Write = Box<dyn FnOnce(&mut Snapshot) + Send>;
@@ -36,7 +37,7 @@ type Pending<'a, T> = Shared<BoxFuture<'a, T>>;
 /// An EKS cluster, with the reads that its sources share.
 pub(crate) struct EksCluster<'a> {
     pub(crate) collector: &'a Collector,
-    pub(crate) eks: &'a Eks,
+    pub(crate) regional: &'a Regional,
     pub(crate) request: Request<'a>,
     /// `None` when the cluster is not to be read after all.
     pub(crate) described: Pending<'a, Option<Arc<Described>>>,
@@ -53,19 +54,19 @@ pub(crate) struct EksCluster<'a> {
 impl<'a> EksCluster<'a> {
     pub(crate) fn new(
         collector: &'a Collector,
-        eks: &'a Eks,
+        regional: &'a Regional,
         request: Request<'a>,
         described: Pending<'a, Option<Arc<Described>>>,
     ) -> Self {
-        let skipped = skipped_sources(collector, eks, request, described.clone()).boxed().shared();
-        let names = |list: &'static Call| list.list(eks, Args::of(request.name), Json::as_name).boxed().shared();
+        let skipped = skipped_sources(collector, regional, request, described.clone()).boxed().shared();
+        let names = |list: &'static Call| list.list(regional, Args::of(request.name), Json::as_name).boxed().shared();
         let addon_names = names(&addons::LIST);
-        let addons = members(&addons::DESCRIBE, eks, request.name, addon_names.clone(), addons::convert);
+        let addons = members(&addons::DESCRIBE, regional, request.name, addon_names.clone(), addons::convert);
         let nodegroups =
-            members(&nodegroups::DESCRIBE, eks, request.name, names(&nodegroups::LIST), nodegroups::convert);
+            members(&nodegroups::DESCRIBE, regional, request.name, names(&nodegroups::LIST), nodegroups::convert);
         Self {
             collector,
-            eks,
+            regional,
             request,
             described,
             addon_names: unless_skipped(
@@ -102,7 +103,7 @@ impl<'a> EksCluster<'a> {
         if self.skipped.clone().await.contains(&source) {
             return Source::off();
         }
-        match call.list(self.eks, Args::of(self.request.name), convert).await {
+        match call.list(self.regional, Args::of(self.request.name), convert).await {
             Err(error) if error.is_not_offered() => {
                 lock(&self.not_offered).insert(source);
                 Source::off()
@@ -116,7 +117,7 @@ impl<'a> EksCluster<'a> {
     }
 
     pub(crate) fn policy(&self, described: &Described) -> Policy {
-        self.collector.config.policy(&target(self.eks, self.request, described))
+        self.collector.config.policy(&target(self.regional, self.request, described))
     }
 
     /// `None` when Kubernetes is switched off or cannot be asked.
@@ -139,7 +140,7 @@ impl<'a> EksCluster<'a> {
             (Some(reader), _) => reader.clone(),
             (None, Some(endpoint)) => {
                 let via = if described.cluster.is_open_to_all() { Via::Direct } else { Via::Either };
-                endpoint.reader(self.eks, via).await
+                endpoint.reader(self.regional, via).await
             }
             (None, None) => Err(Failure::new(Cause::Other, "DescribeCluster gave no endpoint or no CA")),
         };
@@ -151,7 +152,7 @@ impl<'a> EksCluster<'a> {
 /// Which they are depends on the cluster's tags, so only a config that skips some has the listings wait for those.
 async fn skipped_sources(
     collector: &Collector,
-    eks: &Eks,
+    regional: &Regional,
     request: Request<'_>,
     described: Pending<'_, Option<Arc<Described>>>,
 ) -> BTreeSet<SourceName> {
@@ -159,7 +160,7 @@ async fn skipped_sources(
         return BTreeSet::new();
     }
     match described.await {
-        Some(described) => collector.config.policy(&target(eks, request, &described)).skip_sources,
+        Some(described) => collector.config.policy(&target(regional, request, &described)).skip_sources,
         None => SourceName::ALL.iter().copied().collect(),
     }
 }
@@ -175,7 +176,7 @@ fn unless_skipped<'a, T: Clone + Default>(
 /// Describes each listed member. One that is gone by then is left out, as if the listing had come a moment later.
 async fn members<T>(
     describe: &Call,
-    eks: &Eks,
+    regional: &Regional,
     cluster: &str,
     names: Pending<'_, Result<Vec<String>, AwsError>>,
     convert: fn(&Json) -> serde_json::Result<T>,
@@ -186,7 +187,8 @@ async fn members<T>(
         Err(error) => return Source::failed(error.failure),
     };
     let answers =
-        join_all(names.iter().map(|name| describe.describe(eks, Args { name, ..Args::of(cluster) }, convert))).await;
+        join_all(names.iter().map(|name| describe.describe(regional, Args { name, ..Args::of(cluster) }, convert)))
+            .await;
     let present =
         names.into_iter().zip(answers).filter(|(_, answer)| !answer.as_ref().is_err_and(AwsError::is_not_found));
     Source::ok(present.map(|(name, answer)| (name, answer.map(Some).map_err(Failure::from).into())).collect())

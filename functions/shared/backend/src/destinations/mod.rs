@@ -4,7 +4,7 @@ mod post;
 mod secrets;
 mod sns;
 
-use eks_vigil_collect::aws::Aws;
+use eks_vigil_aws::{Aws, Http};
 use eks_vigil_core::{Severity, alert::Message};
 use eks_vigil_engine::config::Route;
 use eks_vigil_engine::destinations::{Destination, Secrets, Transport, parse_url};
@@ -16,7 +16,7 @@ use self::secrets::SecretsManager;
 use self::sns::Sns;
 
 pub struct Destinations {
-    aws: Aws,
+    http: Http,
     deployment: String,
     secrets: Secrets<SecretsManager>,
     sns: Sns,
@@ -25,7 +25,7 @@ pub struct Destinations {
 impl Destinations {
     pub fn new(aws: &Aws, deployment: &str) -> Self {
         Self {
-            aws: aws.clone(),
+            http: Http::default(),
             deployment: deployment.to_owned(),
             secrets: Secrets::new(SecretsManager(aws.own_session())),
             sns: Sns::new(aws.sdk()),
@@ -61,7 +61,7 @@ impl MessagePublisher for Destinations {
         match destination.kind().transport(message, &self.deployment) {
             Transport::Topic(topic, rendered) => self.sns.publish(topic, rendered).await,
             Transport::Posts(secret, posts) => {
-                self.secrets.with(secret, &SystemClock, |value| post::send_all(&self.aws, &posts, value)).await
+                self.secrets.with(secret, &SystemClock, |value| post::send_all(&self.http, &posts, value)).await
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use eks_vigil_collect::aws::Aws;
+use eks_vigil_aws::Http;
 use eks_vigil_core::snapshot::Cause;
 use eks_vigil_core::text::{error_chain, retry_after};
 use eks_vigil_engine::destinations::{Post, Reply, parse_url};
@@ -17,10 +17,10 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 const LARGEST_BODY: usize = 64 << 10;
 
-pub(super) async fn send_all(aws: &Aws, posts: &[Post], secret: String) -> Result<(), DeliveryError> {
+pub(super) async fn send_all(client: &Http, posts: &[Post], secret: String) -> Result<(), DeliveryError> {
     for post in posts {
         let Some((url, body)) = (post.fill)(&secret) else { continue };
-        match send(aws, post, &url, body).await {
+        match send(client, post, &url, body).await {
             Err(error) if post.is_optional => {
                 tracing::warn!(error = error_chain(&error), "a lesser part was not taken")
             }
@@ -30,13 +30,13 @@ pub(super) async fn send_all(aws: &Aws, posts: &[Post], secret: String) -> Resul
     Ok(())
 }
 
-async fn send(aws: &Aws, post: &Post, url: &str, body: String) -> Result<(), DeliveryError> {
+async fn send(client: &Http, post: &Post, url: &str, body: String) -> Result<(), DeliveryError> {
     let wrong = |why| post.failure(Retry::AfterRepair, &format!("the secret is wrong: {why}"));
     let request = http::Request::post(parse_url(url).map_err(wrong)?);
     let request = request.header("content-type", "application/json").header("user-agent", "eks-vigil");
     let request = request.body(body.into()).ok().and_then(|request| HttpRequest::try_from(request).ok());
     let request = request.ok_or_else(|| wrong("its URL cannot be used"))?;
-    let answer = match timeout(TIMEOUT, aws.request("POST", request)).await {
+    let answer = match timeout(TIMEOUT, client.send("POST", request)).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(error)) if error.failure.cause == Cause::Tls => {
             return Err(post.failure(Retry::AfterRepair, "its certificate is not trusted"));

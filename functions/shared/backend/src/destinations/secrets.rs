@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use eks_vigil_collect::aws::{Service, Session, SignedCall};
+use eks_vigil_aws::{Service, Session, SignedCall};
 use eks_vigil_engine::destinations::{Secret, SecretStore};
 use eks_vigil_engine::ports::{DeliveryError, PortError, Retry};
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-const SECRETS_MANAGER: Service = Service { id: "Secrets Manager", name: "secretsmanager" };
 const READ: &str = "secretsmanager:GetSecretValue";
 
 pub(super) struct SecretsManager(pub(super) Session);
@@ -16,11 +15,11 @@ pub(super) struct SecretsManager(pub(super) Session);
 impl SecretStore for SecretsManager {
     async fn read(&self, secret: &Secret) -> Result<String, DeliveryError> {
         let call = SignedCall {
-            service: SECRETS_MANAGER,
+            service: Service::SecretsManager,
             region: &secret.region,
             action: "GetSecretValue",
             method: "POST",
-            url: &format!("{}/", self.0.aws().endpoint(SECRETS_MANAGER, &secret.region)),
+            url: &format!("{}/", self.0.aws().endpoint(Service::SecretsManager, &secret.region)),
             headers: &[
                 ("content-type", "application/x-amz-json-1.1"),
                 ("x-amz-target", "secretsmanager.GetSecretValue"),

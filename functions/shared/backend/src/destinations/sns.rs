@@ -2,7 +2,7 @@
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_sns::{Client, Config, error::SdkError, operation::publish::PublishError, types::MessageAttributeValue};
-use eks_vigil_collect::aws::AwsError;
+use eks_vigil_aws::AwsError;
 use eks_vigil_engine::destinations::Topic;
 use eks_vigil_engine::ports::{DeliveryError, PortError, Retry};
 use eks_vigil_engine::render::{Attribute, Rendered};
@@ -71,7 +71,7 @@ mod tests {
         let route = Config::default().routes(&"arn:aws:sns:eu-west-1:111122223333:alerts".parse().unwrap()).remove(0);
         let message = Message::test("default", Severity::Warning, Timestamp::UNIX_EPOCH);
         let sdk = aws.sdk().into_builder().retry_config(RetryConfig::disabled()).build();
-        Destinations::new(&eks_vigil_collect::aws::Aws::new(sdk, None).unwrap(), "default")
+        Destinations::new(&eks_vigil_aws::Aws::new(sdk, None).unwrap(), "default")
             .publish(&route.destination, &message)
             .await
     }

@@ -22,7 +22,7 @@ use self::environment::Variables;
 pub use self::environment::{Environment, parse_deployment};
 pub use self::gathered::Gathered;
 pub use self::records::{check_jobs, dispatch_event};
-use eks_vigil_collect::aws::{Aws, Settings};
+use eks_vigil_aws::{Aws, Settings};
 use eks_vigil_core::text::error_chain;
 
 pub type LambdaError = Box<dyn Error + Send + Sync>;

@@ -13,9 +13,10 @@ use eks_vigil_core::snapshot::{Cause, Failure};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{AwsError, Eks, Json, eks::every_page, lock};
+use super::{Json, Regional, regional::every_page};
 use crate::listing::{Bound, Page};
 use crate::saved::unexpected_form;
+use eks_vigil_aws::{AwsError, lock};
 
 /// IAM decides before EKS looks, so where there is nothing to describe, "not found" proves the permission.
 const NO_SUCH_NAME: &str = "00000000-0000-0000-0000-000000000000";
@@ -25,7 +26,7 @@ pub struct Call {
     pub action: &'static str,
     /// The field of the answer that holds the description or the list.
     pub(crate) key: &'static str,
-    pub(crate) send: for<'a> fn(&'a Eks, Args<'a>) -> BoxFuture<'a, Result<Json, AwsError>>,
+    pub(crate) send: for<'a> fn(&'a Regional, Args<'a>) -> BoxFuture<'a, Result<Json, AwsError>>,
 }
 
 /// What a request can name. Each call takes the few that it needs.
@@ -50,17 +51,17 @@ impl<'a> Args<'a> {
 macro_rules! call {
     (paged $action:literal, $key:literal, |$api:ident, $args:ident| $request:expr) => {
         call!($action, $key, |$api, $args| $request
-            .max_results(Eks::PAGE_SIZE)
+            .max_results(Regional::PAGE_SIZE)
             .set_next_token($args.token.map(Into::into)))
     };
     ($action:literal, $key:literal, |$api:ident, $args:ident| $request:expr) => {
         Call {
             action: concat!("eks:", $action),
             key: $key,
-            send: |eks, $args| {
+            send: |regional, $args| {
                 Box::pin(async move {
                     let body = crate::aws::Body::default();
-                    eks.call($action, |$api| $request.customize().interceptor(body.clone()).send()).await?;
+                    regional.eks($action, |$api| $request.customize().interceptor(body.clone()).send()).await?;
                     Ok(body.take())
                 })
             },
@@ -78,30 +79,35 @@ impl Call {
 
     pub(crate) async fn describe<T>(
         &self,
-        eks: &Eks,
+        regional: &Regional,
         args: Args<'_>,
         convert: impl FnOnce(&Json) -> serde_json::Result<T>,
     ) -> Result<T, AwsError> {
-        let description = (self.send)(eks, args).await?.take(self.key);
+        let description = (self.send)(regional, args).await?.take(self.key);
         if description.is_null() {
             return Err(self.unusable("was empty"));
         }
         convert(&Json(description)).map_err(|error| self.unusable(unexpected_form(error)))
     }
 
-    pub(crate) async fn list<T>(&self, eks: &Eks, args: Args<'_>, convert: Convert<T>) -> Result<Vec<T>, AwsError> {
-        self.list_within(Bound::AWS, eks, args, convert).await
+    pub(crate) async fn list<T>(
+        &self,
+        regional: &Regional,
+        args: Args<'_>,
+        convert: Convert<T>,
+    ) -> Result<Vec<T>, AwsError> {
+        self.list_within(Bound::AWS, regional, args, convert).await
     }
 
     pub(crate) async fn list_within<T>(
         &self,
         bound: Bound,
-        eks: &Eks,
+        regional: &Regional,
         args: Args<'_>,
         convert: Convert<T>,
     ) -> Result<Vec<T>, AwsError> {
         let page = |token: Option<String>| async move {
-            let mut page = (self.send)(eks, Args { token: token.as_deref(), ..args }).await?;
+            let mut page = (self.send)(regional, Args { token: token.as_deref(), ..args }).await?;
             let items = if let Value::Array(items) = page.take(self.key) { Some(items) } else { None };
             let items = items.map(|items| items.into_iter().map(|item| convert(&Json(item))).collect()).transpose();
             let read = items.and_then(|items| Ok(Page { items, token: page.text("nextToken")? }));
@@ -118,13 +124,14 @@ impl Call {
     /// one before it listed, since a policy may name resources.
     pub async fn probe(
         calls: &[&'static Self],
-        eks: &Eks,
+        regional: &Regional,
         cluster: &str,
     ) -> Vec<(&'static Self, Result<(), AwsError>)> {
         let (mut outcomes, mut member) = (Vec::new(), None);
         for &call in calls {
             let answer =
-                (call.send)(eks, Args { name: member.as_deref().unwrap_or(NO_SUCH_NAME), ..Args::of(cluster) }).await;
+                (call.send)(regional, Args { name: member.as_deref().unwrap_or(NO_SUCH_NAME), ..Args::of(cluster) })
+                    .await;
             member = answer.as_ref().ok().and_then(|it| Some(it.0.get(call.key)?.get(0)?.as_str()?.to_owned()));
             outcomes.push((call, answer.map(drop)));
         }

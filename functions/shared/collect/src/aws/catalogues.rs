@@ -5,7 +5,9 @@ use std::{hash::Hash, sync::Arc, time::Duration};
 use eks_vigil_core::Minor;
 use eks_vigil_core::snapshot::{Failure, MinorSupport, Offers};
 
-use super::{AwsError, Cache, Eks};
+use super::Regional;
+use eks_vigil_aws::AwsError;
+use eks_vigil_engine::cache::Cache;
 
 const KEEP: Duration = Duration::from_secs(60 * 60);
 
@@ -28,11 +30,11 @@ impl<K, V> Default for SharedCache<K, V> {
 
 impl<K: Clone + Eq + Hash, V: Clone> SharedCache<K, V> {
     /// An answer serves every account. A failure does not: that one account is denied says nothing about the next.
-    pub(crate) async fn share<F>(&self, eks: &Eks, key: K, read: impl Fn() -> F) -> Result<V, Failure>
+    pub(crate) async fn share<F>(&self, regional: &Regional, key: K, read: impl Fn() -> F) -> Result<V, Failure>
     where
         F: Future<Output = Result<V, AwsError>>,
     {
-        let role = eks.session().role();
+        let role = regional.session().role();
         let load = || async {
             read().await.map(|value| (value, KEEP)).map_err(|error| (role.map(str::to_owned), error.failure))
         };

@@ -5,24 +5,24 @@ use roxmltree::{Document, Node};
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::{ATTEMPT_TIMEOUT, AwsError, Eks, Json, Service, SignedCall};
+use super::{Json, Regional};
+use eks_vigil_aws::{ATTEMPT_TIMEOUT, AwsError, Service, SignedCall};
 
-const EC2: Service = Service { id: "EC2", name: "ec2" };
 /// Deeper than any answer that is read.
 const MOST_LEVELS: usize = 8;
 
-impl Eks {
+impl Regional {
     /// One call to EC2 in this account and region. The answer has the keys of its XML.
     pub(crate) async fn ec2(&self, action: &str, parameters: &[(&str, &str)]) -> Result<Json, AwsError> {
-        let (aws, region) = (&self.session().aws, self.region());
+        let (aws, region) = (self.session().aws(), self.region());
         let all = [("Action", action), ("Version", "2016-11-15")].into_iter().chain(parameters.iter().copied());
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(all).finish();
         let call = SignedCall {
-            service: EC2,
+            service: Service::Ec2,
             region,
             action,
             method: "POST",
-            url: &format!("{}/", aws.endpoint(EC2, region)),
+            url: &format!("{}/", aws.endpoint(Service::Ec2, region)),
             headers: &[("content-type", "application/x-www-form-urlencoded")],
             body: form.as_bytes(),
             timeout: ATTEMPT_TIMEOUT,

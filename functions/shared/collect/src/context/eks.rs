@@ -8,8 +8,9 @@ use http::Uri;
 use kube::config::ExecConfig;
 
 use super::plugin;
-use crate::aws::{Aws, Eks, Settings};
+use crate::aws::Regional;
 use crate::{Described, describe_cluster};
+use eks_vigil_aws::{Aws, Settings};
 
 const AT_ONCE: usize = 8;
 
@@ -33,7 +34,7 @@ pub enum Unidentified {
 /// The cluster in the EKS API whose endpoint is the context's server.
 pub struct Identified {
     pub aws: Aws,
-    pub eks: Eks,
+    pub regional: Regional,
     pub name: String,
     pub described: Described,
 }
@@ -90,21 +91,21 @@ impl EksHints {
             Some(account) if fleet.role_name.is_some() => aws.session(account, fleet).await?,
             _ => aws.own_session(),
         };
-        let eks = session.eks(aws.region());
+        let regional = Regional::new(&session, aws.region());
         let names = match &self.cluster.name {
             Some(name) => vec![name.clone()],
-            None => eks.cluster_names().await.map_err(Failure::from)?,
+            None => regional.cluster_names().await.map_err(Failure::from)?,
         };
 
         let describe = |name: String| {
-            let eks = eks.clone();
-            async move { (describe_cluster(&eks, &name).await, name) }
+            let regional = regional.clone();
+            async move { (describe_cluster(&regional, &name).await, name) }
         };
         let (mut answers, mut failure) = (stream::iter(names).map(describe).buffered(AT_ONCE), None);
         while let Some((answer, name)) = answers.next().await {
             match answer {
                 Ok(described) if described.endpoint.as_ref().is_some_and(|it| is_same_server(&it.url, server)) => {
-                    return Ok(Identified { aws, eks: eks.clone(), name, described });
+                    return Ok(Identified { aws, regional: regional.clone(), name, described });
                 }
                 Err(error) if !error.is_not_found() => failure = failure.or(Some(error.failure)),
                 _ => {}

@@ -16,15 +16,15 @@ use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 pub use self::eks::{Identified, Unidentified};
 pub use self::kubeconfig::ContextError;
 use self::{eks::EksHints, kubeconfig::Files};
-use crate::transport;
+use eks_vigil_aws::causes;
 use eks_vigil_core::text::error_chain;
 use eks_vigil_engine::config::{Config, Fleet, Target};
 use eks_vigil_engine::deadline::Deadline;
 
-use crate::aws::Settings;
 use crate::kubernetes::{Reader, VersionInfo, configure};
 use crate::reading::read_kubernetes;
 use crate::{Collected, Collector, KnownUpdates, Options, Request, Wants};
+use eks_vigil_aws::Settings;
 
 pub struct Context {
     name: String,
@@ -74,7 +74,7 @@ impl Context {
                 Cause::Unreachable,
                 "the proxy in proxy-url or HTTPS_PROXY is of a kind that is not supported",
             ),
-            error if transport::is_version_1_certificate(&error) => Failure::new(
+            error if causes::is_version_1_certificate(&error) => Failure::new(
                 Cause::Unauthenticated,
                 "the client certificate is X.509 version 1, which is not supported: issue it again as version 3",
             ),
@@ -101,9 +101,10 @@ impl Context {
     ) -> Snapshot {
         let (client, identified) = join!(self.client(), self.identify(settings, &config.fleet));
         let reader = client.map(|client| Reader::new(client, Deadline::NONE));
-        let on_eks = async |Identified { aws, eks, name, .. }| {
+        let on_eks = async |Identified { aws, regional, name, .. }| {
             let collector = Collector::new(aws, config.clone(), options).through(reader.clone());
-            match collector.collect(&eks, Request { name: &name, account: None, selectors: false, updates }).await {
+            match collector.collect(&regional, Request { name: &name, account: None, selectors: false, updates }).await
+            {
                 Collected::Seen(snapshot) => Ok(*snapshot),
                 _ => Err(Failure::new(Cause::Other, "the cluster has just been deleted").into()),
             }

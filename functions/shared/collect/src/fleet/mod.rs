@@ -13,7 +13,9 @@ use eks_vigil_engine::fleet::Listing;
 pub use self::search::{Located, Wanted};
 use eks_vigil_engine::config::{Fleet, Target};
 
-use crate::aws::{Aws, Cache, Session};
+use crate::aws::{Regional, list};
+use eks_vigil_aws::{Aws, Session};
+use eks_vigil_engine::cache::Cache;
 
 /// Shorter than the time between sweeps, so that each sweep sees the accounts that joined or left.
 const KEEP_ACCOUNTS: Duration = Duration::from_secs(5 * 60);
@@ -57,16 +59,16 @@ impl Discovery {
     }
 
     async fn members(&self) -> Result<Arc<BTreeSet<String>>, Failure> {
-        let list = || async {
+        let read = || async {
             let session = self.aws.own_session();
             let client = aws_sdk_organizations::Client::new(&session.config(self.aws.region()));
             let send = |token| client.list_accounts().set_next_token(token).send();
             let accounts =
-                session.list("organizations", "ListAccounts", send, |page| (page.accounts, page.next_token)).await?;
+                list(&session, "organizations", "ListAccounts", send, |page| (page.accounts, page.next_token)).await?;
             let usable = accounts.into_iter().filter(is_usable).filter_map(|account| account.id);
             Ok((Arc::new(usable.collect()), KEEP_ACCOUNTS))
         };
-        self.members.get((), list).await
+        self.members.get((), read).await
     }
 
     async fn enabled_regions(&self, session: &Session) -> Result<BTreeSet<String>, Failure> {
@@ -83,7 +85,7 @@ impl Discovery {
             .region_opt_status_contains(Enabled)
             .region_opt_status_contains(EnabledByDefault);
         let send = |token| request.clone().set_next_token(token).send();
-        let regions = session.list("account", "ListRegions", send, |page| (page.regions, page.next_token)).await?;
+        let regions = list(session, "account", "ListRegions", send, |page| (page.regions, page.next_token)).await?;
         Ok(regions.into_iter().filter_map(|region| region.region_name).collect())
     }
 }
@@ -118,7 +120,7 @@ impl Listing for Discovery {
     }
 
     async fn cluster_names(&self, account: &str, region: &str) -> Result<Vec<String>, Failure> {
-        Ok(self.session(account).await?.eks(region).cluster_names().await?)
+        Ok(Regional::new(&self.session(account).await?, region).cluster_names().await?)
     }
 
     async fn may_cover(&self, id: &ClusterId) -> bool {

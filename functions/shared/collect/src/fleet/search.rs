@@ -13,7 +13,8 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::{Discovery, OWN_ACCOUNT};
-use crate::aws::{Eks, Session};
+use crate::aws::Regional;
+use eks_vigil_aws::Session;
 
 /// A cluster that the user named.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -43,7 +44,7 @@ impl Wanted {
 impl Located {
     pub fn by_arn(id: &ClusterId, session: &Session, account: Option<&str>) -> Self {
         let (name, account) = (id.name().to_owned(), account.map(str::to_owned));
-        Self { eks: session.eks(id.region()), name, account, wanted: Some(Wanted::Arn(id.clone())) }
+        Self { regional: Regional::new(session, id.region()), name, account, wanted: Some(Wanted::Arn(id.clone())) }
     }
 }
 
@@ -66,7 +67,7 @@ impl FromStr for Wanted {
 /// Where a cluster should be. One that was named has not always been listed, so it may not exist.
 #[derive(Clone)]
 pub struct Located {
-    pub eks: Eks,
+    pub regional: Regional,
     pub name: String,
     /// `None` for the caller's own account, when nothing made it necessary to ask which that is.
     pub account: Option<String>,
@@ -104,7 +105,7 @@ impl Discovery {
         mut listed: Vec<String>,
         names: &BTreeSet<String>,
     ) -> Result<Vec<Located>, Failure> {
-        let eks = self.session(account).await?.eks(region);
+        let regional = Regional::new(&self.session(account).await?, region);
         let mut account = known(account);
         let may_cover = |name: &str, account: Option<&str>| {
             self.fleet.may_cover(&Target { name, account, region: Some(region), tags: &Tags::new() })
@@ -119,7 +120,7 @@ impl Discovery {
         listed.retain(|name| names.contains(name) || may_cover(name, account));
         let located = |name: String| {
             let wanted = names.get(&name).cloned().map(Wanted::Name);
-            Located { eks: eks.clone(), name, account: account.map(str::to_owned), wanted }
+            Located { regional: regional.clone(), name, account: account.map(str::to_owned), wanted }
         };
         Ok(listed.into_iter().map(located).collect())
     }

@@ -9,7 +9,7 @@ const MEMBER: &str = "222222222222";
 const OTHER: &str = "333333333333";
 
 fn discovery(eks: &Eks, fleet: &str) -> Discovery {
-    Discovery::new(Aws::for_stand_in(eks), Config::parse(&format!("[fleet]\n{fleet}")).unwrap().fleet)
+    Discovery::new(crate::aws::testing::for_stand_in(eks), Config::parse(&format!("[fleet]\n{fleet}")).unwrap().fleet)
 }
 
 fn id(account: &str, region: &str, name: &str) -> ClusterId {
@@ -25,7 +25,7 @@ async fn search(fleet: Discovery) -> (Vec<ClusterId>, Vec<ReportError>) {
     let (mut clusters, mut errors) = (Vec::new(), Vec::new());
     for found in fleet.search(BTreeSet::new()).collect::<Vec<_>>().await {
         match found {
-            Ok(it) => clusters.push(id(it.account.as_deref().unwrap_or(ACCOUNT), it.eks.region(), &it.name)),
+            Ok(it) => clusters.push(id(it.account.as_deref().unwrap_or(ACCOUNT), it.regional.region(), &it.name)),
             Err(error) => errors.push(error),
         }
     }

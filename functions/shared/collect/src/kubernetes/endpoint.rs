@@ -16,7 +16,8 @@ use hyper_util::client::proxy::matcher::Matcher;
 use kube::{Client, Config};
 
 use super::{Reader, configure, connection::Connection, relay::Relay, ways::Ways};
-use crate::aws::{Eks, Partition};
+use crate::aws::Regional;
+use eks_vigil_aws::Partition;
 
 const AUDIENCE_HEADER: &str = "x-k8s-aws-id";
 
@@ -40,19 +41,19 @@ pub enum Via {
 
 impl Endpoint {
     /// Trusts this cluster's CA alone, and follows no redirect. The token is good for 15 minutes.
-    pub async fn reader(&self, eks: &Eks, via: Via) -> Result<Reader, Failure> {
+    pub async fn reader(&self, regional: &Regional, via: Via) -> Result<Reader, Failure> {
         let mut config = self.config()?;
-        let credentials = eks.deadline().limit("signing a token", eks.session().credentials()).await?;
-        let token = token(credentials, eks.region(), &self.audience, SystemTime::now());
+        let credentials = regional.deadline().limit("signing a token", regional.session().credentials()).await?;
+        let token = token(credentials, regional.region(), &self.audience, SystemTime::now());
         let token = token.ok_or_else(|| Failure::new(Cause::Other, "a Kubernetes token could not be signed"))?;
         let relay = self.cluster.as_ref().filter(|_| via != Via::Direct);
-        let relay = relay.map(|cluster| Relay::new(eks, cluster, self.authority.clone(), token.clone()));
+        let relay = relay.map(|cluster| Relay::new(regional, cluster, self.authority.clone(), token.clone()));
         let connection = Connection::new(&config, &token);
         config.auth_info.token = Some(token.into());
         let unusable = |error| format!("the cluster's endpoint or CA cannot be used: {}", error_chain(&error));
         let client = (via != Via::Relay).then(|| Client::try_from(config)).transpose();
         let client = client.map_err(|error| Failure::new(Cause::Tls, unusable(error)))?;
-        Ok(Reader { ways: Ways::new(client, connection, relay).into(), deadline: eks.deadline() })
+        Ok(Reader { ways: Ways::new(client, connection, relay).into(), deadline: regional.deadline() })
     }
 
     /// The way there, without a token. A proxy only carries the TLS connection, so it never sees one.

@@ -15,8 +15,8 @@ use url::form_urlencoded;
 
 use super::objects::Page;
 use super::ways::{Answer, NoAnswer, REQUEST_TIMEOUT, Ways};
-use crate::aws::backoff;
 use crate::listing::{self, Bound, Listing};
+use eks_vigil_aws::backoff;
 
 /// Covers the TLS handshake too.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -17,7 +17,8 @@ use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
 use super::ways::{Answer, REQUEST_TIMEOUT, unpack};
-use crate::aws::{AwsError, Eks, lock};
+use crate::aws::Regional;
+use eks_vigil_aws::{AwsError, lock};
 
 const FIND: &str = "eks:DescribeAccessEntry";
 const INVOKE: &str = "lambda:InvokeFunction";
@@ -43,7 +44,7 @@ impl RelayError {
 type Waiting = (Read, oneshot::Sender<Result<Outcome, RelayError>>);
 
 pub(super) struct Relay {
-    eks: Eks,
+    regional: Regional,
     cluster: ClusterId,
     version: OnceCell<u64>,
     is_outdated: AtomicBool,
@@ -55,10 +56,10 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub(super) fn new(eks: &Eks, cluster: &ClusterId, authority: String, token: String) -> Arc<Self> {
+    pub(super) fn new(regional: &Regional, cluster: &ClusterId, authority: String, token: String) -> Arc<Self> {
         let (version, is_outdated, waiting, lasting) = Default::default();
         Arc::new(Self {
-            eks: eks.clone(),
+            regional: regional.clone(),
             cluster: cluster.clone(),
             version,
             is_outdated,
@@ -136,7 +137,7 @@ impl Relay {
         let role = relay::role_arn(&self.cluster);
         let describe =
             |api: &Client| api.describe_access_entry().cluster_name(self.cluster.name()).principal_arn(&role).send();
-        let entry = match self.eks.call("DescribeAccessEntry", describe).await {
+        let entry = match self.regional.eks("DescribeAccessEntry", describe).await {
             Ok(answer) => answer.access_entry,
             Err(error) if error.failure.cause == Cause::Denied => {
                 return Err(RelayError::new(RelayFault::Refused, format!("{FIND} is denied")));
@@ -155,7 +156,8 @@ impl Relay {
         let name = relay::function_name(self.cluster.name());
         let request = Request { authority: self.authority.clone(), token: self.token.clone(), reads };
         let body = serde_json::to_vec(&request).unwrap_or_default();
-        let answer = self.eks.session().invoke(self.eks.region(), &name, Some(*version), &body, REQUEST_TIMEOUT).await;
+        let answer =
+            self.regional.session().invoke(self.regional.region(), &name, Some(*version), &body, REQUEST_TIMEOUT).await;
         let answer = answer.map_err(|error| explain(&error, &format!("{name}:{version}")))?;
         // What a crashed function says is not quoted, since it could repeat the token.
         if answer.headers.contains_key("x-amz-function-error") {

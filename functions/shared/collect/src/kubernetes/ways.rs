@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use tokio_rustls::rustls;
 
 use super::{connection::Connection, relay::Relay};
-use crate::transport;
+use eks_vigil_aws::causes;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// A page of 500 whole nodes is about 8 MiB.
@@ -161,7 +161,7 @@ impl NoAnswer {
     pub(super) fn unconnected(error: &(dyn Error + 'static)) -> Self {
         if is_about_tls(error) {
             Self::lasting(Cause::Tls, &format!("the TLS handshake failed: {}", root(error)))
-        } else if transport::is_timeout(error) {
+        } else if causes::is_timeout(error) {
             Self::lasting(Cause::Unreachable, "no connection: timed out")
         } else {
             Self::lasting(Cause::Unreachable, &format!("no connection: {}", root(error)))
@@ -170,13 +170,13 @@ impl NoAnswer {
 
     fn broken(error: &(dyn Error + 'static)) -> Self {
         let detail = format!("the connection broke: {}", root(error));
-        Self { cause: Cause::Unreachable, detail, may_pass: !transport::is_timeout(error) }
+        Self { cause: Cause::Unreachable, detail, may_pass: !causes::is_timeout(error) }
     }
 
     fn of_kube(error: &kube::Error) -> Self {
         if matches!(error, kube::Error::Auth(_)) {
             Self::lasting(Cause::Unauthenticated, &error_chain(error))
-        } else if is_about_tls(error) || transport::find(error).is_some_and(legacy::Error::is_connect) {
+        } else if is_about_tls(error) || causes::find(error).is_some_and(legacy::Error::is_connect) {
             Self::unconnected(error)
         } else {
             Self::broken(error)
@@ -185,9 +185,9 @@ impl NoAnswer {
 }
 
 fn is_about_tls(error: &(dyn Error + 'static)) -> bool {
-    matches!(transport::find(error), Some(rustls::Error::InvalidMessage(_))) || transport::is_about_a_certificate(error)
+    matches!(causes::find(error), Some(rustls::Error::InvalidMessage(_))) || causes::is_about_a_certificate(error)
 }
 
 fn root(error: &(dyn Error + 'static)) -> String {
-    transport::causes(error).last().unwrap_or(error).to_string()
+    causes::all(error).last().unwrap_or(error).to_string()
 }

@@ -59,11 +59,11 @@ async fn read_into(
     names: &BTreeSet<String>,
     minors: &[Minor],
 ) {
-    let (eks, cache) = (cluster.eks, &cluster.collector.catalogues.addons);
+    let (regional, cache) = (cluster.regional, &cluster.collector.catalogues.addons);
     let wanted: Vec<(String, Minor)> =
         names.iter().flat_map(|name| minors.iter().map(|minor| (name.clone(), *minor))).collect();
     let reads = wanted.iter().map(|(name, minor)| {
-        cache.share(eks, (eks.region().to_owned(), name.clone(), *minor), || offers(eks, name, *minor))
+        cache.share(regional, (regional.region().to_owned(), name.clone(), *minor), || offers(regional, name, *minor))
     });
     let answers = join_all(reads).await;
     for ((name, minor), answer) in wanted.into_iter().zip(answers) {
@@ -77,9 +77,9 @@ async fn read_into(
 
 /// `None` when the region does not know the add-on. An empty list would make every version incompatible, and a failure
 /// could never be mended. Every region knows the core add-ons.
-async fn offers(eks: &Eks, name: &str, minor: Minor) -> Result<Option<Arc<Offers>>, AwsError> {
+async fn offers(regional: &Regional, name: &str, minor: Minor) -> Result<Option<Arc<Offers>>, AwsError> {
     let entries = match LIST
-        .list_within(Bound::CATALOGUE, eks, Args { name, minor: Some(minor), ..Args::default() }, convert)
+        .list_within(Bound::CATALOGUE, regional, Args { name, minor: Some(minor), ..Args::default() }, convert)
         .await
     {
         Err(error) if error.is_not_found() && !CORE.contains(&name) => return Ok(None),

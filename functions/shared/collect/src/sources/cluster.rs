@@ -35,9 +35,9 @@ pub struct Described {
 
 static DESCRIBE: Call = call!("DescribeCluster", "cluster", |api, args| api.describe_cluster().name(args.cluster));
 
-pub async fn describe_cluster(eks: &Eks, name: &str) -> Result<Described, AwsError> {
+pub async fn describe_cluster(regional: &Regional, name: &str) -> Result<Described, AwsError> {
     DESCRIBE
-        .describe(eks, Args::of(name), |json| {
+        .describe(regional, Args::of(name), |json| {
             let cluster = convert(json)?;
             // The older kind of local cluster knows itself by its id.
             let local_id = if cluster.self_hosted { json.text("id")? } else { None };

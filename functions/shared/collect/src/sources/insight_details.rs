@@ -47,7 +47,7 @@ fn undescribed(snapshot: &Snapshot) -> impl Iterator<Item = &String> {
 async fn read(cluster: &EksCluster<'_>) -> Write {
     let Some(insights) = cluster.insights().await.complete() else { return write(|_| ()) };
     let ids: Vec<_> = failing(insights).cloned().collect();
-    let describe = |name| DESCRIBE.describe(cluster.eks, Args { name, ..Args::of(cluster.request.name) }, convert);
+    let describe = |name| DESCRIBE.describe(cluster.regional, Args { name, ..Args::of(cluster.request.name) }, convert);
     let answers = join_all(ids.iter().map(|id| describe(id))).await;
     write(move |snapshot| {
         snapshot.insight_details.state = State::Ok;

@@ -39,7 +39,7 @@ const CLUSTER_TAG: &str = "kubernetes.io/cluster/";
 static DESCRIBE: Call = Call {
     action: "ec2:DescribeInstanceImageMetadata",
     key: "instanceImageMetadataSet",
-    send: |eks, args| {
+    send: |regional, args| {
         Box::pin(async move {
             let tag = format!("{CLUSTER_TAG}{}", args.cluster);
             let filters = [
@@ -50,7 +50,7 @@ static DESCRIBE: Call = Call {
                 ("MaxResults", "500"),
             ];
             let parameters: Vec<_> = filters.into_iter().chain(args.token.map(|token| ("NextToken", token))).collect();
-            eks.ec2("DescribeInstanceImageMetadata", &parameters).await
+            regional.ec2("DescribeInstanceImageMetadata", &parameters).await
         })
     },
 };

@@ -7,7 +7,8 @@ pub(super) use eks_vigil_core::{Minor, Snapshot, text};
 pub(super) use futures::FutureExt;
 
 pub(super) use super::declaration::*;
-pub(super) use crate::aws::{Args, AwsError, Call, Eks, Json, call, parse_minor};
+pub(super) use crate::aws::{Args, Call, Json, Regional, call, parse_minor};
 pub(super) use crate::kubernetes::objects::{Annotations, Condition, Metadata, Scalar, is_label, objects};
 pub(super) use crate::reading::{EksCluster, KubernetesCluster, Write, write};
 pub(super) use crate::saved::*;
+pub(super) use eks_vigil_aws::AwsError;

@@ -35,11 +35,11 @@ pub(super) static SOURCE: Declaration = Declaration {
 static DESCRIBE: Call = Call {
     action: "ec2:DescribeSubnets",
     key: "subnetSet",
-    send: |eks, args| {
+    send: |regional, args| {
         Box::pin(async move {
             let filter = [("Filter.1.Name", "vpc-id"), ("Filter.1.Value.1", args.name), ("MaxResults", "1000")];
             let parameters: Vec<_> = filter.into_iter().chain(args.token.map(|token| ("NextToken", token))).collect();
-            eks.ec2("DescribeSubnets", &parameters).await
+            regional.ec2("DescribeSubnets", &parameters).await
         })
     },
 };
@@ -51,7 +51,7 @@ async fn read(cluster: &EksCluster<'_>) -> Found {
     let Some(described) = cluster.described.clone().await else { return Found::default() };
     let is_needed = cluster.policy(&described).needs(SourceName::Subnets, Provider::Eks);
     let Some(vpc) = described.cluster.vpc_id.as_ref().filter(|_| is_needed) else { return Found::default() };
-    let subnets = DESCRIBE.list(cluster.eks, Args { name: vpc, ..Args::default() }, convert).await;
+    let subnets = DESCRIBE.list(cluster.regional, Args { name: vpc, ..Args::default() }, convert).await;
     (subnets.map_err(Failure::from).into(), described.cluster.subnet_ids.clone())
 }
 

@@ -19,15 +19,15 @@ pub(super) static SOURCE: Declaration = Declaration {
 static LIST: Call = call!(paged "DescribeClusterVersions", "clusterVersions", |api, args| api.describe_cluster_versions().include_all(true));
 
 async fn read(cluster: &EksCluster<'_>) -> Write {
-    let (eks, cache) = (cluster.eks, &cluster.collector.catalogues.versions);
-    let found = cache.share(eks, eks.region().to_owned(), || list(eks)).await;
+    let (regional, cache) = (cluster.regional, &cluster.collector.catalogues.versions);
+    let found = cache.share(regional, regional.region().to_owned(), || list(regional)).await;
     write(|snapshot| snapshot.version_catalogue = found.into())
 }
 
-async fn list(eks: &Eks) -> Result<Arc<Vec<MinorSupport>>, AwsError> {
+async fn list(regional: &Regional) -> Result<Arc<Vec<MinorSupport>>, AwsError> {
     // An entry of a form that this release does not know must not blind a whole region.
     let minors: Vec<_> =
-        LIST.list(eks, Args::default(), |json| Ok(convert(json).ok())).await?.into_iter().flatten().collect();
+        LIST.list(regional, Args::default(), |json| Ok(convert(json).ok())).await?.into_iter().flatten().collect();
     if minors.is_empty() { Err(LIST.unusable("was empty")) } else { Ok(Arc::new(minors)) }
 }
 

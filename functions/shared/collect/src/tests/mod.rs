@@ -17,12 +17,11 @@ use eks_vigil_testbed::{ACCOUNT, Eks, REGION};
 use tokio::time::Instant;
 
 use super::*;
-use crate::aws::Aws;
 
 const WITHOUT_KUBERNETES: &str = "[[override]]\nkubernetes = false";
 
 fn collector(eks: &Eks, config: &str) -> Collector {
-    Collector::new(Aws::for_stand_in(eks), Config::parse(config).unwrap().into(), Options::default())
+    Collector::new(crate::aws::testing::for_stand_in(eks), Config::parse(config).unwrap().into(), Options::default())
 }
 
 async fn observe(collector: &Collector, account: &str, updates: &UpdateLogs, hints: &[UpdateHint]) -> Observation {

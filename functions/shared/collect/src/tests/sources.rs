@@ -82,7 +82,8 @@ async fn what_a_local_cluster_does_not_offer_has_not_failed() {
         let collector = collector(&eks, WITHOUT_KUBERNETES);
         let snapshot = first_sight(&collector).await;
         assert_eq!((failed(&snapshot), Vec::from_iter(snapshot.not_offered)), (vec![], vec![SourceName::Insights]));
-        let described = describe_cluster(&collector.aws.own_session().eks(REGION), "prod").await.unwrap();
+        let described =
+            describe_cluster(&crate::aws::Regional::new(&collector.aws.own_session(), REGION), "prod").await.unwrap();
         assert_eq!(described.endpoint.unwrap().audience, audience);
     }
 }

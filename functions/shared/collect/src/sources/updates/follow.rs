@@ -35,7 +35,7 @@ impl KnownUpdates<'static> {
 }
 
 pub(super) struct Follower<'a> {
-    pub(super) eks: &'a Eks,
+    pub(super) regional: &'a Regional,
     pub(super) cluster: &'a str,
     pub(super) known: KnownUpdates<'a>,
     pub(super) now: Timestamp,
@@ -119,7 +119,7 @@ impl Follower<'_> {
 
     pub(super) async fn read(&self, target: UpdateTarget, modified_at: Option<Timestamp>, most_new: usize) -> LogRead {
         let remembered = self.known.logs.get(&target).cloned();
-        let mut ids = match LIST.list(self.eks, self.args(&target), Json::as_name).await {
+        let mut ids = match LIST.list(self.regional, self.args(&target), Json::as_name).await {
             Ok(ids) => BTreeSet::from_iter(ids),
             Err(error)
                 if error.is_not_for_local_clusters() || (error.is_not_found() && target != UpdateTarget::Cluster) =>
@@ -166,9 +166,10 @@ impl Follower<'_> {
     }
 
     async fn describe_into(&self, log: &mut UpdateLog, target: &UpdateTarget, ids: Vec<String>) -> Option<Failure> {
-        let answers =
-            join_all(ids.iter().map(|id| DESCRIBE.describe(self.eks, Args { name: id, ..self.args(target) }, convert)))
-                .await;
+        let answers = join_all(
+            ids.iter().map(|id| DESCRIBE.describe(self.regional, Args { name: id, ..self.args(target) }, convert)),
+        )
+        .await;
         let mut failure = None;
         for (id, answer) in ids.iter().zip(answers) {
             match answer {

@@ -69,7 +69,7 @@ fn parameters(json: &Json) -> serde_json::Result<Vec<(String, Scalar)>> {
 
 async fn read(cluster: &EksCluster<'_>) -> Source<UpdateLogs> {
     let Some(known) = cluster.request.updates else { return read_suspects(cluster).await };
-    let follower = Follower { eks: cluster.eks, cluster: cluster.request.name, known, now: Timestamp::now() };
+    let follower = Follower { regional: cluster.regional, cluster: cluster.request.name, known, now: Timestamp::now() };
     let of_parts = async {
         let (groups, addons) = join(cluster.nodegroups.clone(), cluster.addons.clone()).await;
         follower.of_parts(&groups, &addons).await
@@ -87,7 +87,7 @@ async fn read_suspects(cluster: &EksCluster<'_>) -> Source<UpdateLogs> {
         None => &[],
     };
     let known = KnownUpdates::NONE;
-    let follower = Follower { eks: cluster.eks, cluster: cluster.request.name, known, now: Timestamp::now() };
+    let follower = Follower { regional: cluster.regional, cluster: cluster.request.name, known, now: Timestamp::now() };
     let targets = suspects(&described.cluster, &groups.data, &addons.data, nodes);
     let reads = targets.into_iter().map(|target| follower.read(target, None, known.most_new));
     let mut found = follower.merge(join_all(reads).await);

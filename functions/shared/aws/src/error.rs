@@ -2,11 +2,11 @@
 
 use std::error::Error;
 
-use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use eks_vigil_core::snapshot::{Cause, Failure};
 use eks_vigil_core::text::{self, error_chain};
 
-use crate::transport;
+use crate::causes;
 
 /// Far more than AWS ever says, and little enough to store with every failed source.
 const LONGEST_MESSAGE: usize = 600;
@@ -35,11 +35,11 @@ const NOT_ACCEPTED: &[&str] = &[
 #[error("{failure}")]
 pub struct AwsError {
     pub failure: Failure,
-    pub(super) kind: Kind,
+    pub(crate) kind: Kind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     NotFound,
     UnknownOperation,
     NotForLocalClusters,
@@ -64,29 +64,30 @@ impl AwsError {
                 let is_timeout = matches!(error, SdkError::DispatchFailure(failure) if failure.is_timeout());
                 Self::unsent(action, error.source().unwrap_or(error), is_timeout)
             }
-            _ => Self::new(action, (Cause::Other, Kind::Lasting, error_chain(error))),
+            _ => Self::new(action, Cause::Other, Kind::Lasting, &error_chain(error)),
         }
     }
 
-    pub(super) fn refused(action: &str, status: u16, code: &str, message: &str) -> Self {
-        Self::new(action, refusal(status, code, message))
+    pub(crate) fn refused(action: &str, status: u16, code: &str, message: &str) -> Self {
+        let (cause, kind, detail) = refusal(status, code, message);
+        Self::new(action, cause, kind, &detail)
     }
 
-    pub(super) fn timeout(action: &str) -> Self {
-        Self::new(action, (Cause::Unreachable, Kind::Silent, "no answer in time".to_owned()))
+    pub(crate) fn timeout(action: &str) -> Self {
+        Self::new(action, Cause::Unreachable, Kind::Silent, "no answer in time")
     }
 
     /// The request or its answer did not get through.
-    pub(super) fn unsent(action: &str, error: &(dyn Error + 'static), is_timeout: bool) -> Self {
+    pub(crate) fn unsent(action: &str, error: &(dyn Error + 'static), is_timeout: bool) -> Self {
         let detail = error_chain(error);
-        if transport::is_about_a_certificate(error) {
-            return Self::new(action, (Cause::Tls, Kind::Lasting, detail));
+        if causes::is_about_a_certificate(error) {
+            return Self::new(action, Cause::Tls, Kind::Lasting, &detail);
         }
         let kind = if is_timeout { Kind::Silent } else { Kind::Transient };
-        Self::new(action, (Cause::Unreachable, kind, format!("AWS could not be reached ({detail})")))
+        Self::new(action, Cause::Unreachable, kind, &format!("AWS could not be reached ({detail})"))
     }
 
-    fn new(action: &str, (cause, kind, detail): (Cause, Kind, String)) -> Self {
+    fn new(action: &str, cause: Cause, kind: Kind, detail: &str) -> Self {
         let message = text::clip(&text::one_line(&format!("{action}: {detail}")), LONGEST_MESSAGE);
         Self { failure: Failure::new(cause, message), kind }
     }
@@ -106,12 +107,12 @@ impl AwsError {
         matches!(self.kind, Kind::UnknownOperation | Kind::NotForLocalClusters)
     }
 
-    pub(crate) fn is_not_ready(&self) -> bool {
+    pub fn is_not_ready(&self) -> bool {
         self.kind == Kind::NotReady
     }
 
     /// A local cluster on Outposts can have nothing of this kind.
-    pub(crate) fn is_not_for_local_clusters(&self) -> bool {
+    pub fn is_not_for_local_clusters(&self) -> bool {
         self.kind == Kind::NotForLocalClusters
     }
 }

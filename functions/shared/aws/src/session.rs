@@ -7,11 +7,11 @@ use aws_config::{Region, SdkConfig, identity::IdentityCache, retry::RetryConfig}
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use eks_vigil_core::snapshot::{Cause, Failure};
 use eks_vigil_core::text::error_chain;
 
-use super::{Aws, AwsError, Eks};
+use crate::{Aws, AwsError};
 
 /// Credentials are renewed this long before they expire, so that nothing signed with them goes stale on the way.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(5 * 60);
@@ -20,13 +20,13 @@ const KEEP_WITHOUT_EXPIRY: Duration = Duration::from_secs(15 * 60);
 #[derive(Clone, derive_more::Debug)]
 #[debug("Session({role:?})")]
 pub struct Session {
-    pub(super) aws: Aws,
+    pub(crate) aws: Aws,
     role: Option<String>,
     external_id: Option<String>,
 }
 
 impl Session {
-    pub(super) fn new(aws: Aws, role: Option<String>, external_id: Option<String>) -> Self {
+    pub(crate) fn new(aws: Aws, role: Option<String>, external_id: Option<String>) -> Self {
         Self { aws, role, external_id }
     }
 
@@ -37,10 +37,6 @@ impl Session {
 
     pub fn aws(&self) -> &Aws {
         &self.aws
-    }
-
-    pub fn eks(&self, region: &str) -> Eks {
-        Eks::new(self.clone(), region, aws_sdk_eks::Client::new(&self.config(region)))
     }
 
     /// Kept until near their expiry.
@@ -75,7 +71,7 @@ impl Session {
     }
 
     /// For clients whose calls go through [`call`](Self::call), which does the retrying.
-    pub(crate) fn config(&self, region: &str) -> SdkConfig {
+    pub fn config(&self, region: &str) -> SdkConfig {
         let config = self.aws.sdk().to_builder().region(Region::new(region.to_owned()));
         config
             .credentials_provider(SharedCredentialsProvider::new(self.clone()))
@@ -85,7 +81,7 @@ impl Session {
     }
 
     /// Makes a call within the limits of `place`: a region for EKS, or the name of another service.
-    pub(crate) async fn call<T, E, F>(&self, place: &str, action: &str, send: impl Fn() -> F) -> Result<T, AwsError>
+    pub async fn call<T, E, F>(&self, place: &str, action: &str, send: impl Fn() -> F) -> Result<T, AwsError>
     where
         E: ProvideErrorMetadata + Error + 'static,
         F: Future<Output = Result<T, SdkError<E>>>,

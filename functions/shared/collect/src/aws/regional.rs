@@ -1,4 +1,4 @@
-//! The EKS API of one account and region.
+//! The AWS APIs of one account and region.
 
 use std::{error::Error, sync::Arc};
 
@@ -7,23 +7,24 @@ use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
 
 use eks_vigil_engine::deadline::Deadline;
 
-use super::{AwsError, Session};
 use crate::listing::{Bound, Listing, Page};
+use eks_vigil_aws::{AwsError, Session};
 
 #[derive(Clone)]
-pub struct Eks {
+pub struct Regional {
     session: Arc<Session>,
     region: Arc<str>,
     client: Client,
     deadline: Deadline,
 }
 
-impl Eks {
+impl Regional {
     /// The most that any EKS listing gives at once.
     pub(crate) const PAGE_SIZE: i32 = 100;
 
-    pub(super) fn new(session: Session, region: &str, client: Client) -> Self {
-        Self { session: session.into(), region: region.into(), client, deadline: Deadline::NONE }
+    pub fn new(session: &Session, region: &str) -> Self {
+        let client = Client::new(&session.config(region));
+        Self { session: session.clone().into(), region: region.into(), client, deadline: Deadline::NONE }
     }
 
     /// Calls that are unfinished at the deadline then fail.
@@ -43,8 +44,8 @@ impl Eks {
         &self.region
     }
 
-    /// Makes one call, in its turn and with retries: `eks.call("ListAddons", |api| api.list_addons().send())`.
-    pub(crate) async fn call<T, E, F>(&self, action: &str, send: impl Fn(&Client) -> F) -> Result<T, AwsError>
+    /// Calls EKS in its turn and with retries: `regional.eks("ListAddons", |api| api.list_addons().send())`.
+    pub(crate) async fn eks<T, E, F>(&self, action: &str, send: impl Fn(&Client) -> F) -> Result<T, AwsError>
     where
         E: ProvideErrorMetadata + Error + 'static,
         F: Future<Output = Result<T, SdkError<E>>>,
@@ -55,30 +56,28 @@ impl Eks {
     /// The names of the region's clusters, without those that are only registered through the EKS Connector.
     pub async fn cluster_names(&self) -> Result<Vec<String>, AwsError> {
         let send = |token| self.client.list_clusters().max_results(Self::PAGE_SIZE).set_next_token(token).send();
-        let pages = self.session.list(&self.region, "ListClusters", send, |page| (page.clusters, page.next_token));
+        let pages = list(&self.session, &self.region, "ListClusters", send, |page| (page.clusters, page.next_token));
         self.deadline.limit("ListClusters", pages).await
     }
 }
 
-impl Session {
-    pub(crate) async fn list<T, O, E, F>(
-        &self,
-        place: &str,
-        action: &str,
-        send: impl Fn(Option<String>) -> F,
-        page: impl Fn(O) -> (Option<Vec<T>>, Option<String>),
-    ) -> Result<Vec<T>, AwsError>
-    where
-        E: ProvideErrorMetadata + Error + 'static,
-        F: Future<Output = Result<O, SdkError<E>>>,
-    {
-        let (send, page) = (&send, &page);
-        let fetch = |token: Option<String>| async move {
-            let (items, token) = page(self.call(place, action, || send(token.clone())).await?);
-            Ok(Page { items, token })
-        };
-        every_page(action, Bound::AWS, fetch).await
-    }
+pub(crate) async fn list<T, O, E, F>(
+    session: &Session,
+    place: &str,
+    action: &str,
+    send: impl Fn(Option<String>) -> F,
+    page: impl Fn(O) -> (Option<Vec<T>>, Option<String>),
+) -> Result<Vec<T>, AwsError>
+where
+    E: ProvideErrorMetadata + Error + 'static,
+    F: Future<Output = Result<O, SdkError<E>>>,
+{
+    let (send, page) = (&send, &page);
+    let fetch = |token: Option<String>| async move {
+        let (items, token) = page(session.call(place, action, || send(token.clone())).await?);
+        Ok(Page { items, token })
+    };
+    every_page(action, Bound::AWS, fetch).await
 }
 
 /// The SDK's paginators are not used, since each page must take its turn and be retried by itself.

@@ -10,7 +10,7 @@ use eks_vigil_core::snapshot::{Cause, Failure};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{AwsError, error::Kind, lock};
+use crate::{AwsError, error::Kind, lock};
 
 const IN_FLIGHT: usize = 48;
 
@@ -31,7 +31,7 @@ const MOST_TIMEOUTS: u32 = 16;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 
-pub(super) struct Limiter {
+pub(crate) struct Limiter {
     in_flight: Semaphore,
     /// When the last call was let through. Waiting for this lock is the queue, first come first served.
     last_sent: tokio::sync::Mutex<Instant>,
@@ -66,12 +66,12 @@ impl Default for Limiter {
 }
 
 impl Limiter {
-    pub(super) fn giving_up() -> Self {
+    pub(crate) fn giving_up() -> Self {
         Self { silences: Some(Mutex::default()), ..Self::default() }
     }
 
     /// Makes a call in its turn, and again after a throttle or a temporary failure.
-    pub(super) async fn call<T, F>(&self, action: &str, attempt: impl Fn() -> F) -> Result<T, AwsError>
+    pub(crate) async fn call<T, F>(&self, action: &str, attempt: impl Fn() -> F) -> Result<T, AwsError>
     where
         F: Future<Output = Result<T, AwsError>>,
     {

@@ -25,7 +25,7 @@ impl Partition {
         Self { name, dns_suffix }
     }
 
-    pub(super) fn dual_stack_suffix(self) -> &'static str {
+    pub(crate) fn dual_stack_suffix(self) -> &'static str {
         match self.name {
             "aws" | "aws-us-gov" => "api.aws",
             "aws-cn" => "api.amazonwebservices.com.cn",
