@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
-use eks_vigil_core::plan::{self, Readiness};
 use eks_vigil_core::snapshot::State;
+use eks_vigil_core::verdict::plan::{self, Readiness};
 use eks_vigil_core::{
     Assessment, Invocation, Minor, Policy, Report, ReportError, Severity, Snapshot, evaluate, rules, text,
 };
@@ -154,7 +154,9 @@ impl Judging {
         let plan = self.target().map(|target| plan::upgrade(snapshot, &policy, &history, target, self.now));
         let assessment = evaluate(snapshot, &policy, &history, self.now).with_tags(tags, &policy);
         let known = state.filter(|state| !state.is_replaced_by(snapshot)).map(|state| &state.known);
-        let upgrade = self.args.expect_version.map(|expected| Completion::of(&assessment, expected, known));
+        let upgrade = self.args.expect_version.map(|expected| {
+            Completion::of(&assessment, expected, &known.map(|it| it.open_findings()).unwrap_or_default())
+        });
         Some(Assessment { plan, upgrade, ..assessment })
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use eks_vigil_core::relay::{MOST_READS, Outcome, PROTOCOL, Read, Request};
+use eks_vigil_core::model::relay::{MOST_READS, Outcome, PROTOCOL, Read, Request};
 use eks_vigil_core::text::{error_chain, retry_after};
 use futures::future::join_all;
 use http::{Uri, header, uri::Authority};

@@ -161,7 +161,7 @@ fn a_snapshot_that_is_old_or_was_not_replaced_completes_no_upgrade() {
         let survey = Survey { store, bucket: timeline.bucket(), now };
         let judge = |snapshot: &Snapshot, _: Option<&ClusterState>| {
             let assessment = evaluate(snapshot, &Policy::default(), &History::default(), now);
-            Some(Assessment { upgrade: Some(Completion::of(&assessment, minor(34), None)), ..assessment })
+            Some(Assessment { upgrade: Some(Completion::of(&assessment, minor(34), &[])), ..assessment })
         };
         let (clusters, _) = timeline.runtime.block_on(survey.run(vec![prod()], judge));
         clusters[0].upgrade.as_ref().unwrap().state

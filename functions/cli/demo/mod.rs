@@ -4,7 +4,7 @@ mod fleet;
 mod screen;
 
 use anyhow::Context;
-use eks_vigil_core::plan::{self, Phase};
+use eks_vigil_core::verdict::plan::{self, Phase};
 use eks_vigil_core::{Completion, Policy, Snapshot};
 use eks_vigil_core::{History, Sample, alert::Message, evaluate, snapshot::UpdateTarget, text::count};
 use eks_vigil_engine::config::{Config, Target};
@@ -77,7 +77,7 @@ impl Demo {
     /// What a pipeline that waits for the upgrade would print.
     fn gate(&mut self) -> anyhow::Result<()> {
         let (target, now) = (self.fleet.target, self.pipeline.clock.now());
-        let gate = Completion::of(&evaluate(&self.prod()?, &Policy::default(), &History::default(), now), target, None);
+        let gate = Completion::of(&evaluate(&self.prod()?, &Policy::default(), &History::default(), now), target, &[]);
         self.screen.labelled("gate", &format!("scan --expect-version {target}: the upgrade {}", gate.describe()));
         Ok(())
     }

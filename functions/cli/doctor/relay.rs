@@ -3,7 +3,7 @@
 use eks_vigil_collect::kubernetes::Reader;
 use eks_vigil_core::access::{EksAccess, OUTDATED_RELAY};
 use eks_vigil_core::fix::Fix;
-use eks_vigil_core::relay::RelayFault;
+use eks_vigil_core::model::relay::RelayFault;
 use eks_vigil_core::snapshot::Failure;
 use serde::de::IgnoredAny;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::{Client, types::SendMessageBatchRequestEntry as Entry};
 use eks_vigil_aws::backoff;
-use eks_vigil_core::{alert::digest, text::error_chain};
+use eks_vigil_core::{text::digest, text::error_chain};
 use eks_vigil_engine::dispatch::{DiscoveryJob, DiscoveryQueue};
 use eks_vigil_engine::ports::{DeliveryJob, Job, JobQueue, PortError, QueuedJob};
 use futures::future::{BoxFuture, join_all};

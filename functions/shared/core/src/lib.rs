@@ -1,60 +1,29 @@
 //! The judging half of eks-vigil: a snapshot of a cluster goes in, verdicts and alerts come out.
 //!
 //! Nothing here does I/O, reads a clock or knows an SDK, so the Lambdas, the command and the tests all run the same code.
+//! The folders are layers: model, snapshot, inventory, fix, rules, verdict, fleet and alert. Each uses only those before
+//! it, but for the types of a result and its fix.
 
-pub mod addons;
-mod address_range;
 pub mod alert;
-mod assessment;
-mod changes;
-mod cluster_id;
-mod cni_settings;
-pub mod compatibility;
-mod completion;
-mod compute;
-mod controllers;
-mod coverage;
-mod decision;
-mod drain;
-mod evaluate;
 pub mod fix;
-mod inventory;
-pub mod needs;
-pub mod plan;
-mod policy;
-mod pool_id;
-mod pools;
-pub mod relay;
-mod remedy;
-mod report;
-mod route;
+pub mod fleet;
+pub mod inventory;
+#[cfg(test)]
+mod layers;
+pub mod model;
 pub mod rules;
 mod sample;
-mod shell;
-mod skew;
 pub mod snapshot;
-pub mod text;
-pub mod triage;
-mod verdict;
-mod version;
+pub mod verdict;
 
-pub use assessment::{AddonSummary, Assessment, Gauges, PoolSummary, SourceSummary, Support};
-pub use changes::{Baseline, ChangeKind, EarlierCluster, FleetChange};
-pub use cluster_id::{ClusterId, InvalidClusterId, is_account, is_cluster_name, is_region};
-pub use cni_settings::SWITCHES as CNI_SWITCHES;
-pub use completion::{Completion, CompletionState, Progress, Remaining};
-pub use controllers::is_controller;
-pub use coverage::{Coverage, CoverageState};
-pub use decision::{Doubt, Reservations, Waiver};
-pub use drain::PodSearch;
-pub use evaluate::{History, evaluate};
-pub use policy::{Owner, Policy, RuleSettings, Silence};
-pub use pool_id::PoolId;
-pub use remedy::access;
-pub use report::{Report, ReportError};
-pub use route::{MessageKind, RouteFilter};
+pub use alert::{MessageKind, RouteFilter};
+pub use fix::{Shell, access};
+pub use fleet::{Baseline, ChangeKind, EarlierCluster, FleetChange, Report, ReportError};
+pub use inventory::{AddonSummary, History, Invocation, Owner, PodSearch, Policy, PoolSummary, RuleSettings, Silence};
+pub use inventory::{Support, is_controller};
+pub use model::{AddonVersion, ClusterId, InvalidClusterId, InvalidMinor, Minor, PlatformVersion, PoolId, Severity};
+pub use model::{Subject, is_account, is_cluster_name, is_region, text};
 pub use sample::Sample;
-pub use shell::{Invocation, Shell};
 pub use snapshot::Snapshot;
-pub use verdict::{Outcome, Severity, Sight, Urgency, Verdict};
-pub use version::{AddonVersion, InvalidMinor, Minor, PlatformVersion};
+pub use verdict::{Assessment, Completion, CompletionState, Coverage, CoverageState, Doubt, Gauges, Outcome, Progress};
+pub use verdict::{Remaining, Reservations, Sight, SourceSummary, Urgency, Verdict, Waiver, evaluate};

@@ -4,10 +4,10 @@ use crate::summary::ReportStatus;
 use eks_vigil_core::CompletionState;
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use eks_vigil_core::plan::{Phase, Plan, Readiness};
+use eks_vigil_core::verdict::plan::{Phase, Plan, Readiness};
 
 use eks_vigil_core::text::{self, one_line};
-use eks_vigil_core::{AddonSummary, Assessment, CoverageState, Outcome, PoolSummary, Severity, Verdict};
+use eks_vigil_core::{AddonSummary, Assessment, CoverageState, Outcome, PoolSummary, Severity, Subject, Verdict};
 use jiff::Timestamp;
 
 use crate::summary;
@@ -147,7 +147,7 @@ fn the_rest(cluster: &Assessment, width: usize) -> String {
         let mut rules: Vec<_> = verdicts.iter().map(|verdict| verdict.rule).collect();
         rules.dedup();
         let about = match verdicts.as_slice() {
-            [only] if only.subject != "cluster" => format!("{} {}", only.rule, only.subject),
+            [only] if Subject::of(&only.subject) != Subject::Cluster => format!("{} {}", only.rule, only.subject),
             _ => text::some_of(rules, 3),
         };
         wrap(&format!("{about}: {reason}"), &label, width)

@@ -1,7 +1,7 @@
 //! The report as one table, for a spreadsheet: a row for each result, failed source, note and error.
 
 use csv::{Terminator, WriterBuilder};
-use eks_vigil_core::triage::most_urgent_first;
+use eks_vigil_core::fleet::triage::most_urgent_first;
 use eks_vigil_core::{Assessment, Report, Severity, fix::Fix, text};
 use serde::Serialize;
 

@@ -1,8 +1,8 @@
 //! The report as JUnit XML, for a pipeline's test view: a suite for each cluster and a case for each result.
 
 use askama::Template;
-use eks_vigil_core::plan::{Plan, Readiness};
-use eks_vigil_core::triage::most_urgent_first;
+use eks_vigil_core::fleet::triage::most_urgent_first;
+use eks_vigil_core::verdict::plan::{Plan, Readiness};
 use eks_vigil_core::{Assessment, CoverageState, Outcome, Report, Severity, Verdict, text};
 use eks_vigil_core::{Completion, CompletionState};
 

@@ -1,7 +1,7 @@
 //! How the reports that people pass on sum up a verdict, a cluster and a fleet.
 
 use eks_vigil_core::FleetChange;
-use eks_vigil_core::plan::Readiness;
+use eks_vigil_core::verdict::plan::Readiness;
 use eks_vigil_core::{Assessment, Coverage, CoverageState, Outcome, Report, Severity, Silence, Verdict, text};
 use eks_vigil_core::{Completion, CompletionState};
 use strum::IntoStaticStr;

@@ -3,9 +3,9 @@
 use crate::Layout;
 use crate::summary::{self, ReportStatus};
 use crate::terminal::GOOD;
-use eks_vigil_core::addons::{CORE, Mode};
+use eks_vigil_core::fleet::triage::most_urgent_first;
+use eks_vigil_core::inventory::addons::{CORE, Mode};
 use eks_vigil_core::rules::{Column, Role};
-use eks_vigil_core::triage::most_urgent_first;
 use eks_vigil_core::{Assessment, Outcome, Report, Severity, text};
 
 use super::cluster_text::{self, tally};

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use eks_vigil_core::relay::RelayFault;
+use eks_vigil_core::model::relay::RelayFault;
 use eks_vigil_core::snapshot::{Cause, Failure, Source, State};
 use eks_vigil_core::text;
 use eks_vigil_engine::deadline::Deadline;

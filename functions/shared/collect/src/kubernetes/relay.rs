@@ -9,7 +9,7 @@ use std::time::Duration;
 use aws_sdk_eks::Client;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use eks_vigil_core::ClusterId;
-use eks_vigil_core::relay::{self, MOST_READS, Outcome, PROTOCOL, Read, RelayFault, Request};
+use eks_vigil_core::model::relay::{self, MOST_READS, Outcome, PROTOCOL, Read, RelayFault, Request};
 use eks_vigil_core::snapshot::Cause;
 use futures::{channel::oneshot, future::join_all};
 use http::StatusCode;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use eks_vigil_core::relay::RelayFault;
+use eks_vigil_core::model::relay::RelayFault;
 use eks_vigil_core::snapshot::Cause;
 use eks_vigil_core::text::{error_chain, retry_after};
 use flate2::read::GzDecoder;

@@ -2,7 +2,7 @@
 
 use eks_vigil_core::fix::Command;
 use eks_vigil_core::snapshot::{Members, Source, SourceName, State};
-use eks_vigil_core::{ClusterId, Shell, Snapshot, needs};
+use eks_vigil_core::{ClusterId, Shell, Snapshot, inventory::needs};
 
 /// The cluster that the commands are for.
 pub struct SaveCommands<'a> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 use std::sync::Arc;
 
-use eks_vigil_core::addons::{CORE, catalogue_names, is_catalogue_old};
+use eks_vigil_core::inventory::addons::{CORE, catalogue_names, is_catalogue_old};
 use futures::future::{join, join_all};
 
 use super::prelude::*;

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Finding, FindingState, after, state::Mark};
-use crate::evaluate::FIRST_HOUR;
 use crate::rules::{self, InGate, SOURCE_UNAVAILABLE};
+use crate::verdict::evaluate::FIRST_HOUR;
 use crate::{Severity, Sight, Verdict, text};
 
 /// How long a finding that is flapping must be better.

@@ -8,16 +8,17 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Audience, ClusterState, Content, Member, Message, Pending, after, digest};
+use super::{Audience, ClusterState, Content, Member, Message, Pending, after};
 use crate::Severity;
-use crate::triage::shared_subject;
+use crate::Subject;
+use crate::text::digest;
 
 impl Pending {
     /// Messages with the same likeness may be grouped.
     pub fn likeness(&self) -> String {
         let news = &self.news;
         let causes: BTreeSet<_> =
-            news.entries().map(|it| (&it.rule, shared_subject(&it.subject), it.severity, it.change)).collect();
+            news.entries().map(|it| (&it.rule, Subject::of(&it.subject).shared(), it.severity, it.change)).collect();
         // An upgrade, a backlog and what comes late are each one cluster's own story.
         let is_own = news.upgrade().is_some() || news.merged > 0 || news.is_overtaken;
         let owner = is_own.then_some(&news.cluster);

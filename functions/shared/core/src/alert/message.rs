@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{digest, is_default};
+use super::is_default;
 use crate::fix::FixStep;
-use crate::triage::Summary;
+use crate::fleet::triage::Summary;
+use crate::text::digest;
 use crate::{ClusterId, FleetChange, MessageKind, Minor, Severity};
 
 #[derive(Clone, Debug, PartialEq)]

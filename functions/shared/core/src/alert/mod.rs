@@ -17,6 +17,7 @@ mod migrate;
 mod order;
 mod outbox;
 mod rerouting;
+mod route;
 mod schedule;
 mod state;
 mod step;
@@ -24,7 +25,6 @@ mod track;
 mod upgrade;
 
 use jiff::{SignedDuration, Timestamp};
-use sha2::{Digest as _, Sha256};
 
 pub use self::encoding::EncodingError;
 pub use self::message::{
@@ -32,17 +32,11 @@ pub use self::message::{
 };
 pub use self::outbox::{Fate, Line, Pending};
 pub use self::rerouting::Address;
+pub use self::route::{MessageKind, RouteFilter};
 pub use self::state::{
     Closed, ClusterState, Finding, FindingState, Incident, Kept, Known, SCHEMA, SetAside, Told, Versions,
 };
 pub use self::step::{Audience, Seen, Settings, step};
-
-/// The first `digits` hexadecimal digits of a hash of the parts.
-pub fn digest(parts: &[&str], digits: usize) -> String {
-    let mut text = hex::encode(Sha256::digest(parts.join("\0")));
-    text.truncate(digits);
-    text
-}
 
 fn after(time: Timestamp, span: SignedDuration) -> Timestamp {
     time.checked_add(span).unwrap_or(Timestamp::MAX)

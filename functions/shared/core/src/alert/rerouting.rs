@@ -6,8 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::fit::Detail;
-use super::{Audience, Change, ClusterState, Entry, LeftOut, News, Pending, Settings, Story, after, announce, digest};
+use super::{Audience, Change, ClusterState, Entry, LeftOut, News, Pending, Settings, Story, after, announce};
 use crate::Severity;
+use crate::text::digest;
 
 /// How long a message for a former destination is tried.
 const RETRY_BUDGET: SignedDuration = SignedDuration::from_hours(24);

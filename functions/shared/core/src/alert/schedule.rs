@@ -5,7 +5,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{ClusterState, Finding, FindingState, Known, Pending, after, blindness, digest, order, whole_seconds};
+use super::{ClusterState, Finding, FindingState, Known, Pending, after, blindness, order, whole_seconds};
+use crate::text::digest;
 
 use crate::snapshot::{Update, UpdateTarget};
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Address, Change, LastUpgrade, Pending, blindness::Blindness, is_default};
 use crate::snapshot::{Tags, UpdateLogs};
-use crate::{ClusterId, Completion, Minor, PlatformVersion, PoolId, Severity, Silence};
+use crate::{ClusterId, Completion, Minor, PlatformVersion, PoolId, Severity, Silence, verdict::OpenFinding};
 
 /// The newest format of the item that this release reads, and the one that it writes.
 pub const SCHEMA: u32 = 2;
@@ -272,6 +272,13 @@ pub struct Incident {
 }
 
 impl Known {
+    pub fn open_findings(&self) -> Vec<OpenFinding<'_>> {
+        let findings = self.findings.values();
+        findings
+            .map(|it| OpenFinding { rule: &it.rule, subject: &it.subject, severity: it.severity, silence: &it.silence })
+            .collect()
+    }
+
     /// How many failures of at least this severity there was no room for.
     pub fn untracked_from(&self, severity: Severity) -> usize {
         match severity {

@@ -8,11 +8,12 @@ use super::announce::{self, CheckContext};
 use super::finding::SCALED_TO_ZERO;
 use super::state::{Kubelets, Mark};
 use super::track::{self, Ended, Tracked};
-use super::{
-    Address, Change, Closed, ClusterState, Finding, Known, after, clock, digest, schedule, upgrade, whole_seconds,
-};
+use super::{Address, Change, Closed, ClusterState, Finding, Known, after, clock, schedule, upgrade, whole_seconds};
 use crate::snapshot::{Api, Cluster, Node, State};
-use crate::{Assessment, History, Minor, Policy, PoolId, RouteFilter, Silence, Snapshot, compute, rules, text};
+use crate::text::digest;
+use crate::{
+    Assessment, History, Minor, Policy, PoolId, RouteFilter, Silence, Snapshot, inventory::compute, rules, text,
+};
 
 const MAX_ERROR_BYTES: usize = 500;
 const MAX_RECENTLY_CLOSED: usize = 5;

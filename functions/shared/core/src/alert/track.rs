@@ -8,8 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::{Evidence, sources_off};
 use super::finding::{MAX_MESSAGE_BYTES, SETTLING};
-use super::{Change, Finding, FindingState, Known, after, digest, schedule, state::Mark};
+use super::{Change, Finding, FindingState, Known, after, schedule, state::Mark};
 use crate::rules::{self, Role, SOURCE_UNAVAILABLE};
+use crate::text::digest;
 use crate::{Assessment, Outcome, Policy, Severity, Verdict, text};
 
 /// A finding that is back within this time is flapping.

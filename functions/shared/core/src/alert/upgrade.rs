@@ -4,11 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::track::{Ended, Tracked};
 use super::{Change, Known, LastUpgrade, Note, Stage, Upgrade, Versions, after};
-use crate::completion::has_say;
 use crate::rules::{self, Rule};
 use crate::snapshot::{UpdateLog, UpdateTarget};
+use crate::verdict::completion::has_say;
 use crate::{
-    Assessment, Completion, CompletionState, Doubt, Minor, Outcome, Severity, Sight, Snapshot, Verdict, compute, text,
+    Assessment, Completion, CompletionState, Doubt, Minor, Outcome, Severity, Sight, Snapshot, Verdict,
+    inventory::compute, text,
 };
 
 const MAX_NOTE_BYTES: usize = 300;
@@ -47,7 +48,7 @@ pub(super) fn follow(
             Some(LastUpgrade { from, to, began_at, seen_at: now, rollback_until, rollback_needs_extended });
     }
 
-    let mut completion = Completion::of(assessment, to, Some(known));
+    let mut completion = Completion::of(assessment, to, &known.open_findings());
     // A doubt that no later check can settle must not keep the upgrade open for ever.
     let is_open = match completion.state {
         CompletionState::Complete => false,

@@ -70,7 +70,7 @@ fn judge(inventory: &Inventory, resource: &AckResource) -> Answer {
     let quote = quote.map(|message| format!(": \"{}\"", text::clip(message, 400))).unwrap_or_default();
     let AckResource { kind, service, namespace, name, .. } = resource;
     let describe = inventory
-        .shell
+        .shell()
         .kubectl()
         .flag("-n", namespace)
         .flag("describe", format!("{}.{service}.services.k8s.aws/{name}", kind.to_lowercase()));

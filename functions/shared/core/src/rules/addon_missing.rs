@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::addons::{COREDNS, VPC_CNI, wants_pods};
-use crate::compute;
+use crate::inventory::addons::{COREDNS, VPC_CNI, wants_pods};
+use crate::inventory::compute;
 use crate::snapshot::Reach;
 
 pub(super) static RULE: Rule = Rule {
@@ -71,7 +71,7 @@ fn judge(inventory: &Inventory, addon: &Addon) -> Answer {
 fn fix(inventory: &Inventory, addon: &Addon) -> Fix {
     let restore = match addon.workload {
         Some(workload) if addon.name == COREDNS => Fix::new("Scale it back up:").change(
-            inventory.shell.in_cluster(remedy::addon::kubectl(inventory, "scale", workload).words("--replicas 2")),
+            inventory.shell().in_cluster(remedy::addon::kubectl(inventory, "scale", workload).words("--replicas 2")),
         ),
         Some(workload) => Fix::new("Look for a node selector or affinity that keeps it off every node:")
             .inspect(remedy::addon::kubectl(inventory, "get", workload).words("-o yaml")),

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::addons::wants_pods;
+use crate::inventory::addons::wants_pods;
 use crate::snapshot::{State, Workload, WorkloadKind};
 
 pub(super) static RULE: Rule = Rule {
@@ -182,7 +182,7 @@ fn fix(inventory: &Inventory, addon: &Addon) -> Fix {
     });
     if addon.mode == Mode::Managed {
         fix = fix.inspect(
-            inventory.shell.eks("describe-addon").flag("--addon-name", addon.name).words("--query addon.health"),
+            inventory.shell().eks("describe-addon").flag("--addon-name", addon.name).words("--query addon.health"),
         );
     }
     for workload in addon.workloads() {
@@ -190,6 +190,6 @@ fn fix(inventory: &Inventory, addon: &Addon) -> Fix {
     }
     let namespace =
         addon.workload.map(|workload| &workload.namespace).or(addon.managed.and_then(|it| it.namespace.as_ref()));
-    let events = inventory.shell.kubectl().flag("-n", namespace.map_or("kube-system", String::as_str));
+    let events = inventory.shell().kubectl().flag("-n", namespace.map_or("kube-system", String::as_str));
     fix.inspect(events.words("get events --field-selector type=Warning"))
 }

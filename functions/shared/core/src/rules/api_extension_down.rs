@@ -66,9 +66,9 @@ fn judge_webhooks(inventory: &Inventory, webhooks: &[&Webhook]) -> Answer {
     );
     let kind = if *mutating { "get mutatingwebhookconfiguration" } else { "get validatingwebhookconfiguration" };
     let fix = Fix::advice("Bring the Service's pods back:")
-        .inspect(inventory.shell.kubectl().flag("-n", &service.namespace).flag("describe service", &service.name))
+        .inspect(inventory.shell().kubectl().flag("-n", &service.namespace).flag("describe service", &service.name))
         .advise("Delete the configuration only if its product is gone, since that also ends what it enforces:")
-        .inspect(inventory.shell.kubectl().flag(kind, configuration).words("-o yaml"));
+        .inspect(inventory.shell().kubectl().flag(kind, configuration).words("-o yaml"));
     down_unless_empty(inventory, severity, message, fix)
 }
 
@@ -91,7 +91,7 @@ fn judge_api(inventory: &Inventory, StaleApi { name, reason }: &StaleApi) -> Ans
              ServiceNotFound, {no_service}."
         ),
     };
-    let fix = Fix::advice(advice).inspect(inventory.shell.kubectl().flag("describe apiservice", name));
+    let fix = Fix::advice(advice).inspect(inventory.shell().kubectl().flag("describe apiservice", name));
     down_unless_empty(inventory, Warning, message, fix)
 }
 

@@ -36,7 +36,7 @@ fn judge(inventory: &Inventory, Capability { name, kind, status }: &Capability) 
             "The {kind} capability {name} is {status} rather than ACTIVE. What it manages may no longer be reconciled."
         ),
         Fix::new("Read its health issues, and check its IAM role and access entry:")
-            .inspect(inventory.shell.eks("describe-capability").flag("--capability-name", name)),
+            .inspect(inventory.shell().eks("describe-capability").flag("--capability-name", name)),
     )
     .grace(minutes(15))
 }

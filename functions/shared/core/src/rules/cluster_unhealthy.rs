@@ -25,7 +25,7 @@ pub(super) static RULE: Rule = Rule {
 fn judge(inventory: &Inventory) -> Answer {
     let cluster = inventory.cluster;
     let fix = |first: &str| {
-        Fix::advice(first).inspect(inventory.shell.eks_named("describe-cluster").words("--query cluster.health"))
+        Fix::advice(first).inspect(inventory.shell().eks_named("describe-cluster").words("--query cluster.health"))
     };
     let reported = issues(&cluster.issues);
     match cluster.issues.first() {

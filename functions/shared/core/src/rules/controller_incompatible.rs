@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::compatibility::{Claim, Fit, Release};
-use crate::controllers::{Controller, Install};
+use crate::inventory::compatibility::{Claim, Fit, Release};
+use crate::inventory::controllers::{Controller, Install};
 use crate::{Minor, Outcome};
 
 pub(crate) static RULE: Rule = Rule {

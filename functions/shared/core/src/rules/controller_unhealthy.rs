@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::Outcome;
-use crate::controllers::{Controller, KARPENTER};
+use crate::inventory::controllers::{Controller, KARPENTER};
 use crate::snapshot::{Workload, WorkloadKind};
 
 pub(super) static RULE: Rule = Rule {
@@ -74,7 +74,7 @@ fn judge(inventory: &Inventory, name: &str, running: &[&Workload]) -> Answer {
         return answer;
     }
     let events =
-        inventory.shell.kubectl().flag("-n", &workload.namespace).words("get events --field-selector type=Warning");
+        inventory.shell().kubectl().flag("-n", &workload.namespace).words("get events --field-selector type=Warning");
     let fix = Fix::new("Look for pods that crash, cannot be scheduled or cannot pull their image:")
         .inspect(remedy::addon::kubectl(inventory, "describe", workload))
         .inspect(events);

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::drain::Drain;
+use crate::rules::drain::{self, Drain};
 use crate::snapshot::UpdateTarget;
 
 pub(super) static RULE: Rule = Rule {
@@ -42,11 +42,11 @@ pub(super) static RULE: Rule = Rule {
 
 fn check(inventory: &Inventory) -> Vec<Verdict> {
     let severity = if nodes_must_move(inventory) { Warning } else { Info };
-    let verdicts = inventory.drains().iter().map(|(subject, drain)| {
+    let verdicts = drain::find(inventory).into_iter().map(|(subject, drain)| {
         let answer = match drain {
-            Drain::Other(answer) => answer.clone(),
+            Drain::Other(answer) => answer,
             Drain::Blocked(obstacle) => {
-                let answer = Answer::fail(severity, &obstacle.message, obstacle.fix.clone());
+                let answer = Answer::fail(severity, &obstacle.message, obstacle.fix);
                 let answer = answer.grace(minutes(60)).by_status(obstacle.by_status);
                 // A rolling update uses up each budget in turn.
                 if obstacle.may_pass { answer.waits_for_update() } else { answer }

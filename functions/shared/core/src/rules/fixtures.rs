@@ -5,11 +5,11 @@ use std::{collections::BTreeSet, fmt::Write, sync::LazyLock};
 use super::{FIXTURES, Rule, SOURCE_UNAVAILABLE};
 use crate::alert::{self, Address, Audience, Change, ClusterState, Seen, Settings};
 use crate::fix::{Effect, Fix, Form};
-use crate::plan::Readiness;
+use crate::rules::Answer;
 pub(super) use crate::sample::testing::*;
 pub(super) use crate::snapshot::WorkloadKind::*;
 pub(super) use crate::snapshot::*;
-use crate::verdict::Answer;
+use crate::verdict::plan::Readiness;
 use crate::{
     Assessment, Completion, CompletionState, CoverageState, MessageKind, Outcome, RouteFilter, Severity, Sight,
     Verdict, text,
@@ -247,10 +247,11 @@ fn all_clears(sample: &Sample) -> [bool; 3] {
     sample.policy.judges_upgrade = true;
     let assessment = sample.assess();
     let Some(version) = assessment.version else { return [false; 3] };
-    let plan = crate::plan::upgrade(&sample.snapshot, &sample.policy, &sample.history, version.next(), sample.now);
+    let plan =
+        crate::verdict::plan::upgrade(&sample.snapshot, &sample.policy, &sample.history, version.next(), sample.now);
     [
         plan.readiness == Readiness::Ready,
-        Completion::of(&assessment, version, None).state == CompletionState::Complete,
+        Completion::of(&assessment, version, &[]).state == CompletionState::Complete,
         assessment.coverage.state == CoverageState::Checked,
     ]
 }

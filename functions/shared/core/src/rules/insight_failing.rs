@@ -134,9 +134,9 @@ fn callers(inventory: &Inventory, insight: &Insight) -> String {
 
 fn fix(inventory: &Inventory, insight: &Insight) -> Fix {
     Fix::new("Read what it found and recommends:")
-        .inspect(inventory.shell.eks("describe-insight").flag("--id", &insight.id))
+        .inspect(inventory.shell().eks("describe-insight").flag("--id", &insight.id))
         .say("After fixing that, ask for a refresh:")
-        .change(inventory.shell.in_account(inventory.shell.eks("start-insights-refresh")))
+        .change(inventory.shell().in_account(inventory.shell().eks("start-insights-refresh")))
 }
 
 /// The enabled rule that looks at the same thing as this insight.

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::{addons::KUBE_PROXY, skew::Skew};
+use crate::{inventory::addons::KUBE_PROXY, model::skew::Skew};
 
 pub(super) static RULE: Rule = Rule {
     id: "kube-proxy-skew",

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
-use crate::address_range::AddressRange;
+use crate::model::address_range::AddressRange;
 use crate::snapshot::{AddressPool, State};
 
 pub(super) static RULE: Rule = Rule {
@@ -77,8 +77,11 @@ fn judge(inventory: &Inventory, pool: &AddressPool) -> Answer {
             text::some_of(entries, 3),
             text::some_of(clashes, 4)
         );
-        let edit =
-            inventory.shell.kubectl().flag("-n", &pool.namespace).flag("edit", format!("ipaddresspool/{}", pool.name));
+        let edit = inventory
+            .shell()
+            .kubectl()
+            .flag("-n", &pool.namespace)
+            .flag("edit", format!("ipaddresspool/{}", pool.name));
         return Answer::fail(
             Warning,
             message,

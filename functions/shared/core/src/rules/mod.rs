@@ -1,7 +1,10 @@
 //! The rules, one to a file.
 
+mod answer;
+mod drain;
 #[cfg(test)]
 mod fixtures;
+mod needs;
 mod prelude;
 mod rule;
 
@@ -11,6 +14,7 @@ pub(crate) use self::insight_failing::{RULE as INSIGHT_FAILING, is_out_of_date, 
 pub(crate) use self::node_skew::RULE as NODE_SKEW;
 pub use self::rule::{Column, InGate, InPlan, Manual, Part, Role, Rule, Scope, Subjects};
 pub(crate) use self::{addon_incompatible::RULE as ADDON_INCOMPATIBLE, support_ending::RULE as SUPPORT_ENDING};
+pub(crate) use self::{answer::Answer, needs::lacking};
 
 /// The rule that reports a failed read rather than a fault of the cluster.
 pub const SOURCE_UNAVAILABLE: &str = "source-unavailable";

@@ -1,5 +1,7 @@
+use std::cell::LazyCell;
+
 use super::prelude::*;
-use crate::{Minor, PoolId, drain, skew::Skew, snapshot::State};
+use crate::{Minor, PoolId, model::skew::Skew, rules::drain, snapshot::State};
 
 pub(crate) static RULE: Rule = Rule {
     id: "node-skew",
@@ -29,8 +31,11 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check(inventory: &Inventory) -> Vec<Verdict> {
-    let answer =
-        |pool| inventory.cluster.version.map_or_else(no_cluster_version, |minor| judge(inventory, pool, minor));
+    let drains = LazyCell::new(|| drain::find(inventory));
+    let holders = |pool: &Pool| drain::holders(inventory, &drains, pool);
+    let answer = |pool| {
+        inventory.cluster.version.map_or_else(no_cluster_version, |minor| judge(inventory, pool, minor, holders))
+    };
     let mut verdicts: Vec<_> =
         inventory.pools.iter().map(|pool| answer(pool).by_image(pool.goes_by_images()).about(&pool.id)).collect();
     if inventory.snapshot.nodes.state != State::Ok {
@@ -43,7 +48,12 @@ fn check(inventory: &Inventory) -> Vec<Verdict> {
     or_none(verdicts, inventory, SourceName::Nodes, "The cluster has no nodes.")
 }
 
-fn judge(inventory: &Inventory, pool: &Pool, control_plane: Minor) -> Answer {
+fn judge(
+    inventory: &Inventory,
+    pool: &Pool,
+    control_plane: Minor,
+    holders: impl Fn(&Pool) -> Option<drain::Holders>,
+) -> Answer {
     let minors = pool.minors();
     let skews: Vec<_> =
         minors.iter().filter_map(|&minor| Some((Skew::between(minor, control_plane)?, minor))).collect();
@@ -56,7 +66,7 @@ fn judge(inventory: &Inventory, pool: &Pool, control_plane: Minor) -> Answer {
         };
     };
     let seen = describe(pool, minor);
-    let holders = if minor < control_plane { drain::holders(inventory, pool) } else { None };
+    let holders = if minor < control_plane { holders(pool) } else { None };
     let why = holders.as_ref().map(|holders| format!(" {}", holders.sentence)).unwrap_or_default();
     let mut fix = match holders {
         // Karpenter has begun by itself, and goes on once it is let.

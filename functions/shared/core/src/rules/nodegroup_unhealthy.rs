@@ -74,8 +74,8 @@ fn judge(inventory: &Inventory, pool: &Pool, name: &str) -> Answer {
         };
     }
     let fix = Fix::new("Find out why its instances do not launch or join. Check the node role's access, the launch template and the subnets:")
-        .inspect(inventory.shell.eks("describe-nodegroup").flag("--nodegroup-name", name))
-        .inspect(inventory.shell.kubectl().words("get nodes").flag("-l", format!("eks.amazonaws.com/nodegroup={name}")));
+        .inspect(inventory.shell().eks("describe-nodegroup").flag("--nodegroup-name", name))
+        .inspect(inventory.shell().kubectl().words("get nodes").flag("-l", format!("eks.amazonaws.com/nodegroup={name}")));
     let (severity, effect) = match wanted > 0 && cluster_is_down {
         true => (Critical, "The cluster has no ready node at all, so nothing runs."),
         false => (Warning, "It may be unable to add or replace nodes."),

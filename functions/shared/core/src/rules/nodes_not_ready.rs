@@ -75,6 +75,6 @@ fn judge(inventory: &Inventory, pool: &Pool, outage: Option<&str>) -> Answer {
     let message = format!("{} of the {all} of {} {verb} not Ready: {names}. {effect}", down.len(), pool.id);
     let fix =
         Fix::new("Read the conditions and events of one. Look at the CNI, the kubelet and the node role's access:")
-            .inspect(inventory.shell.kubectl().words("describe node").args(down.first()));
+            .inspect(inventory.shell().kubectl().words("describe node").args(down.first()));
     Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update()
 }

@@ -57,6 +57,6 @@ fn judge(inventory: &Inventory) -> Answer {
         format!(
             "The platform version is {current} against a default of {default}, and {sign}. The control plane is missing patches."
         ),
-        Fix::advice(remedy).inspect(inventory.shell.eks_named("describe-cluster")),
+        Fix::advice(remedy).inspect(inventory.shell().eks_named("describe-cluster")),
     )
 }

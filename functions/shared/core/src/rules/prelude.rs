@@ -4,15 +4,15 @@ pub(super) use jiff::SignedDuration;
 
 pub(super) use super::{Column, InGate, InPlan, Manual, Part, Role::*, Rule, Scope, Subjects};
 pub(super) use crate::Severity::{Critical, Info, Warning};
-pub(super) use crate::addons::{Addon, Mode};
-use crate::controllers::{self, Controller, KARPENTER};
 pub(super) use crate::fix::Fix;
 pub(super) use crate::inventory::Inventory;
-pub(super) use crate::pools::Pool;
+pub(super) use crate::inventory::addons::{Addon, Mode};
+use crate::inventory::controllers::{self, Controller, KARPENTER};
+pub(super) use crate::inventory::pools::Pool;
+pub(super) use crate::rules::Answer;
 pub(super) use crate::snapshot::SourceName;
 use crate::snapshot::{Issue, State, Workload, WorkloadKind};
-pub(super) use crate::verdict::Answer;
-pub(super) use crate::{Verdict, compute, remedy, text};
+pub(super) use crate::{Verdict, fix::remedy, inventory::compute, text};
 
 pub(super) const BY_TAG: &str = "Name the image by a tag that holds its version, with the digest after it if you wish.";
 pub(super) const WITH_A_NODE: &str = "Look again while it has a node, or check its AMI and accept it with a silence.";

@@ -49,18 +49,20 @@ fn judge(inventory: &Inventory, api: Api) -> Answer {
     let fix = match (first.cause, api) {
         (Cause::Denied, Api::Eks) if !snapshot.refused.is_empty() => {
             Fix::advice("Check also for a service control policy that denies it. To test each call:")
-                .inspect(inventory.shell.vigil("doctor"))
+                .inspect(inventory.shell().vigil("doctor"))
         }
         (Cause::BadFile, _) => Fix::new("Save that output again, whole, and check that the command succeeded."),
         (Cause::Throttled, _) => Fix::new(
             "The calls were throttled even after retries. If that lasts, find what else calls this API so often.",
         ),
-        (cause, Api::Eks) => access::aws_call(cause).say("To test each call:").inspect(inventory.shell.vigil("doctor")),
+        (cause, Api::Eks) => {
+            access::aws_call(cause).say("To test each call:").inspect(inventory.shell().vigil("doctor"))
+        }
         (_, Api::Kubernetes) if snapshot.provider != Provider::Eks || snapshot.context.is_some() => {
-            Fix::new("Find the first step of the connection that fails:").inspect(inventory.shell.vigil("doctor"))
+            Fix::new("Find the first step of the connection that fails:").inspect(inventory.shell().vigil("doctor"))
         }
         (cause, Api::Kubernetes) => {
-            kubernetes_fix(inventory, cause).say("To test each step:").inspect(inventory.shell.vigil("doctor"))
+            kubernetes_fix(inventory, cause).say("To test each step:").inspect(inventory.shell().vigil("doctor"))
         }
     };
     Answer::fail(Warning, message, what_to_grant(inventory, api).then(fix)).grace(minutes(60)).echo(api == Api::Eks)
@@ -81,7 +83,7 @@ fn what_to_grant(inventory: &Inventory, api: Api) -> Fix {
 
 fn kubernetes_fix(inventory: &Inventory, cause: Cause) -> Fix {
     let eks = EksAccess {
-        shell: inventory.shell.clone(),
+        shell: inventory.shell(),
         cluster: inventory.cluster.clone(),
         principal: inventory.snapshot.principal.clone(),
     };
@@ -91,8 +93,8 @@ fn kubernetes_fix(inventory: &Inventory, cause: Cause) -> Fix {
             relay.unwrap_or_default().then(eks.unreachable()).advise(access::SWITCH_OFF)
         }
         Cause::Tls => Fix::advice(access::INTERCEPTED),
-        Cause::Unauthenticated => eks.map_identity(&inventory.shell.kubectl()),
-        Cause::Denied => access::bind_group(&inventory.shell.kubectl(), false, &[Grant::Base].into()),
+        Cause::Unauthenticated => eks.map_identity(&inventory.shell().kubectl()),
+        Cause::Denied => access::bind_group(&inventory.shell().kubectl(), false, &[Grant::Base].into()),
         Cause::Throttled | Cause::BadFile | Cause::Other => access::odd_answer(),
     }
 }

@@ -107,7 +107,7 @@ fn judge_group(inventory: &Inventory, group: &Nodegroup) -> Answer {
 
 /// By a filter, since one deleted subnet would fail a call that names them.
 fn list(inventory: &Inventory, ids: &[String]) -> Command {
-    let describe = inventory.shell.regional(Command::new("aws ec2 describe-subnets"));
+    let describe = inventory.shell().regional(Command::new("aws ec2 describe-subnets"));
     let columns = "Subnets[].[SubnetId,AvailabilityZone,AvailableIpAddressCount]";
     describe
         .flag("--filters", format!("Name=subnet-id,Values={}", ids.join(",")))

@@ -51,7 +51,7 @@ fn judge(inventory: &Inventory) -> Answer {
         Some(time) => format!(" From {} AWS will upgrade the control plane unasked.", text::date(time)),
         None => String::new(),
     };
-    let plan = inventory.shell.vigil("scan");
+    let plan = inventory.shell().vigil("scan");
     let fix = Fix::new(format!("Upgrade to {}. First see what must move before the control plane:", minor.next()))
         .inspect(plan.flag("--target-version", minor.next()))
         .say("When the plan says that it is ready, upgrade the control plane.")

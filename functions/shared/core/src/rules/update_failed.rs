@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::drain::{self, Holders};
+use crate::rules::drain::{self, Holders};
 use crate::snapshot::{State, Update, UpdateLog, UpdateTarget};
 
 const REMEMBERED: SignedDuration = days(7);
@@ -41,7 +41,7 @@ fn check(inventory: &Inventory) -> Vec<Verdict> {
 fn judge(inventory: &Inventory, target: &UpdateTarget, log: &UpdateLog) -> Answer {
     let now = inventory.now;
     let age = |update: &Update| now.duration_since(update.created_at);
-    let describe = |update: &Update| inventory.shell.describe_update(target).flag("--update-id", &update.id);
+    let describe = |update: &Update| inventory.shell().describe_update(target).flag("--update-id", &update.id);
     let title = |update: &Update| {
         let to = update.version.map(|minor| format!(" to {minor}")).unwrap_or_default();
         format!(
@@ -108,5 +108,9 @@ fn eviction_holders(inventory: &Inventory, target: &UpdateTarget, update: &Updat
     if update.errors.iter().all(|error| error.code != "PodEvictionFailure") {
         return None;
     }
-    drain::holders(inventory, inventory.pools.iter().find(|pool| pool.id.to_string() == target.to_string())?)
+    drain::holders(
+        inventory,
+        &drain::find(inventory),
+        inventory.pools.iter().find(|pool| pool.id.to_string() == target.to_string())?,
+    )
 }

@@ -90,7 +90,7 @@ impl Sample {
         SourceName::ALL.iter().for_each(|source| snapshot.reset(*source, State::Ok));
         snapshot.cluster.data = Some(cluster);
         snapshot.version_catalogue.data = Arc::new(minors().zip(0..).map(|(minor, at)| support(minor, at)).collect());
-        snapshot.addon_catalogue.data = crate::addons::CORE.map(catalogue).into();
+        snapshot.addon_catalogue.data = crate::inventory::addons::CORE.map(catalogue).into();
         snapshot.updates.data.insert(UpdateTarget::Cluster, UpdateLog::default());
         let subnet =
             |id: &str| Subnet { id: id.to_owned(), zone: id.replace("subnet-0", "zone-"), free_addresses: 200 };

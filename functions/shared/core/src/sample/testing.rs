@@ -1,14 +1,14 @@
 //! The ways in which this crate's tests change and judge the sample.
 
-use crate::relay::RelayFault;
+use crate::model::relay::RelayFault;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::workload_name;
-use crate::plan::{self, Plan};
 use crate::snapshot::*;
+use crate::verdict::plan::{self, Plan};
 use crate::{Assessment, Minor, PoolId, Severity, Verdict};
 
 pub(crate) use super::{Sample, offer};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::{Minor, PoolId, addons, cni_settings};
+use crate::{Minor, PoolId, snapshot::cni_settings};
 use jiff::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -116,7 +116,7 @@ impl Container {
         let env = match name {
             "aws-node" => env.into_iter().map(keep).collect(),
             "calico-node" => {
-                let modes = env.into_iter().filter(|(variable, _)| addons::CALICO_MODES.contains(variable));
+                let modes = env.into_iter().filter(|(variable, _)| cni_settings::CALICO_MODES.contains(variable));
                 modes.map(|(variable, value)| (variable.to_owned(), value.map(str::to_owned))).collect()
             }
             _ => BTreeMap::new(),

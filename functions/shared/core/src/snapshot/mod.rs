@@ -4,6 +4,7 @@
 
 mod api_extensions;
 mod catalogue;
+pub mod cni_settings;
 mod drains;
 mod eks;
 mod extensions;
@@ -13,7 +14,7 @@ mod kubernetes;
 mod source;
 mod updates;
 
-use crate::relay::RelayFault;
+use crate::model::relay::RelayFault;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! The entries that change how some clusters are judged: `[[override]]` and `[[silence]]`.
 
 use super::values::ControllerName;
-use eks_vigil_core::compatibility::Releases;
+use eks_vigil_core::inventory::compatibility::Releases;
 use std::collections::BTreeMap;
 
 use eks_vigil_core::{Owner, Policy, Severity, Silence};

@@ -1,6 +1,6 @@
 //! The config's single values. Each is checked as it is read, so that an error carries its line.
 
-use eks_vigil_core::compatibility::names_with_rows;
+use eks_vigil_core::inventory::compatibility::names_with_rows;
 use eks_vigil_core::snapshot::SourceName;
 use eks_vigil_core::{is_account, is_region, rules};
 use globset::{Glob, GlobSet};
@@ -60,7 +60,7 @@ checked!(SkippedSource(SourceName), |text: &str| {
 });
 checked!(AddonName(String), |text: &str| {
     // Only these can be recognised when EKS does not manage them, so another name would do nothing.
-    let known = eks_vigil_core::addons::well_known_names();
+    let known = eks_vigil_core::inventory::addons::well_known_names();
     match nearest(text, known) {
         Some(meant) if meant == text => Ok(text.to_owned()),
         meant => Err(format!("unknown add-on `{text}`; did you mean `{}`?", meant.unwrap_or_default())),

@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eks_vigil_core::ClusterId;
-use eks_vigil_core::alert::{ClusterState, Fate, Message, Pending, digest};
+use eks_vigil_core::alert::{ClusterState, Fate, Message, Pending};
+use eks_vigil_core::text::digest;
 use eks_vigil_core::text::error_chain;
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};

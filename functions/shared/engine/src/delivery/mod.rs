@@ -9,7 +9,8 @@ pub mod pacing;
 
 use std::collections::BTreeSet;
 
-use eks_vigil_core::alert::{ClusterState, Fate, Line, Message, Pending, digest};
+use eks_vigil_core::alert::{ClusterState, Fate, Line, Message, Pending};
+use eks_vigil_core::text::digest;
 use eks_vigil_core::text::error_chain;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};

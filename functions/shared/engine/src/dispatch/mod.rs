@@ -12,9 +12,9 @@ use std::sync::{Mutex, PoisonError};
 
 use eks_vigil_core::{
     ClusterId,
-    alert::digest,
     snapshot::{Tags, UpdateHint},
     text,
+    text::digest,
 };
 use serde_json::Value;
 use tokio::time::Instant;

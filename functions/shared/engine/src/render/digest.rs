@@ -1,8 +1,8 @@
 //! What a weekly digest says.
 
 use eks_vigil_core::alert::Digest;
-use eks_vigil_core::triage::{Attention, NEAR_DAYS};
 use eks_vigil_core::{CoverageState, FleetChange, text};
+use eks_vigil_core::{fleet::triage::Attention, inventory::NEAR_DAYS};
 
 use super::page::{Item, Section, Tally};
 use super::{line, minute};

@@ -1,7 +1,7 @@
 //! The one line that a phone's lock screen shows.
 
 use super::upgrade::{Bearing, sorted};
-use eks_vigil_core::triage::shared_subject;
+use eks_vigil_core::Subject;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -70,7 +70,7 @@ fn countdown(message: &Message) -> Option<String> {
 /// In a group it names and counts only what every member has.
 fn worst(message: &Message, entries: &[Entry], left_out: usize) -> (String, String) {
     let is_group = !message.members().is_empty();
-    let name = |entry: &Entry| match shared_subject(&entry.subject) {
+    let name = |entry: &Entry| match Subject::of(&entry.subject).shared() {
         None if is_group => entry.rule.clone(),
         _ => format!("{} {}", entry.rule, entry.subject),
     };

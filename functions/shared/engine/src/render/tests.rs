@@ -16,7 +16,7 @@ fn noon() -> Timestamp {
 
 fn entry(rule: &str, subject: &str, severity: Severity, message: &str, fix: &str) -> Entry {
     Entry {
-        key: eks_vigil_core::alert::digest(&[rule, subject], 12),
+        key: eks_vigil_core::text::digest(&[rule, subject], 12),
         rule: rule.into(),
         subject: subject.into(),
         severity,

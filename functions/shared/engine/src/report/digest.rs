@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use eks_vigil_core::alert::{Content, Digest, Message, digest};
+use eks_vigil_core::alert::{Content, Digest, Message};
+use eks_vigil_core::fleet::triage::Summary;
 use eks_vigil_core::snapshot::Tags;
+use eks_vigil_core::text::digest;
 use eks_vigil_core::text::{date, error_chain};
-use eks_vigil_core::triage::Summary;
 use eks_vigil_core::{Baseline, ClusterId, MessageKind, Report, Severity};
 use futures::future::join_all;
 use jiff::Timestamp;

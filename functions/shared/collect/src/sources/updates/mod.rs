@@ -3,7 +3,7 @@
 mod follow;
 mod saved;
 
-use eks_vigil_core::needs::suspects;
+use eks_vigil_core::inventory::needs::suspects;
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 use serde::de::Error;

@@ -1,6 +1,6 @@
 //! Reads the workloads from the API server.
 
-use eks_vigil_core::addons::deployment_name;
+use eks_vigil_core::inventory::addons::deployment_name;
 use futures::{future::join_all, join};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eks_vigil_core::{CNI_SWITCHES, snapshot::AddonSettings};
+use eks_vigil_core::snapshot::{AddonSettings, cni_settings};
 
 use crate::kubernetes::objects::{Metadata, Scalar, objects};
 
@@ -34,7 +34,7 @@ impl ConfigMapObject {
                 settings.corefile = self.data.remove("Corefile").map(|it| it.0).filter(|it| !holds_credentials(it));
             }
             ("kube-system", "amazon-vpc-cni") => {
-                let switches = CNI_SWITCHES.iter().filter_map(|(key, _)| self.data.remove_entry(*key));
+                let switches = cni_settings::SWITCHES.iter().filter_map(|(key, _)| self.data.remove_entry(*key));
                 settings.cni_config = Some(switches.map(|(key, value)| (key, value.0)).collect());
             }
             ("kube-system", "kube-proxy-config") => {

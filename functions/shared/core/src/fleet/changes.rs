@@ -1,0 +1,262 @@
+//! What has changed in a fleet since an earlier report.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{State, Tags};
+use crate::{Assessment, ClusterId, Minor, Outcome, ReportError, Severity, Sight, rules, text};
+
+/// As much of a JSON report as a later one is compared with. It reads a whole report too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Baseline {
+    pub generated_at: Timestamp,
+    pub clusters: Vec<EarlierCluster>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierCluster {
+    pub name: String,
+    pub arn: Option<ClusterId>,
+    pub tags: Tags,
+    version: Option<Minor>,
+    sources: Vec<EarlierSource>,
+    results: Vec<EarlierResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct EarlierSource {
+    name: String,
+    state: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct EarlierResult {
+    rule: String,
+    subject: String,
+    /// Only a failure has one.
+    severity: Option<Severity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FleetChange {
+    pub kind: ChangeKind,
+    pub cluster: String,
+    pub arn: Option<ClusterId>,
+    pub rule: Option<String>,
+    pub subject: Option<String>,
+    pub severity: Option<Severity>,
+    pub from: Option<Minor>,
+    pub to: Option<Minor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ChangeKind {
+    Opened,
+    Escalated,
+    /// A finding or a whole cluster that was there, and of which nothing can be said now.
+    Unseen,
+    Upgraded,
+    RolledBack,
+    Closed,
+    Added,
+    Gone,
+}
+
+impl Baseline {
+    pub fn of<'a>(clusters: impl IntoIterator<Item = &'a Assessment>, generated_at: Timestamp) -> Self {
+        let earlier = |it: &Assessment| {
+            let read = it.sources.iter().filter(|source| source.state == State::Ok);
+            let failures = it.results.iter().filter(|verdict| verdict.outcome == Outcome::Fail);
+            EarlierCluster {
+                name: it.name.clone(),
+                arn: it.arn.clone(),
+                tags: it.tags.clone(),
+                version: it.version,
+                sources: read
+                    .map(|it| EarlierSource { name: it.name.to_string(), state: it.state.as_str().into() })
+                    .collect(),
+                results: failures
+                    .map(|it| EarlierResult {
+                        rule: it.rule.into(),
+                        subject: it.subject.clone(),
+                        severity: it.severity,
+                    })
+                    .collect(),
+            }
+        };
+        Self { generated_at, clusters: clusters.into_iter().map(earlier).collect() }
+    }
+
+    pub fn retain_rules(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.clusters.iter_mut().for_each(|cluster| cluster.results.retain(|result| is_kept(&result.rule)));
+    }
+
+    /// `errors` are those of the later report: a cluster that one of them may hide is not called gone.
+    pub fn changes<'a>(
+        &self,
+        clusters: impl IntoIterator<Item = &'a Assessment>,
+        errors: &[ReportError],
+    ) -> Vec<FleetChange> {
+        let mut earlier: BTreeMap<_, _> = self.clusters.iter().map(|it| ((&it.arn, &it.name), it)).collect();
+        let mut changes = Vec::new();
+        for cluster in clusters {
+            match earlier.remove(&(&cluster.arn, &cluster.name)) {
+                Some(before) => changes.extend(before.changes(cluster)),
+                None => changes.push(FleetChange::new(ChangeKind::Added, &cluster.name, &cluster.arn)),
+            }
+        }
+        for before in earlier.into_values() {
+            let is_hidden = errors.iter().any(|error| error.may_hide(before.arn.as_ref()));
+            let kind = if is_hidden { ChangeKind::Unseen } else { ChangeKind::Gone };
+            changes.push(FleetChange::new(kind, &before.name, &before.arn));
+        }
+        changes.sort_by_key(|change| (change.kind, std::cmp::Reverse(change.severity)));
+        changes
+    }
+}
+
+impl EarlierCluster {
+    fn changes(&self, now: &Assessment) -> Vec<FleetChange> {
+        let change = |kind| FleetChange::new(kind, &self.name, &self.arn);
+        let finding = |kind, rule: &str, subject: &str, severity| FleetChange {
+            rule: Some(rule.to_owned()),
+            subject: Some(subject.to_owned()),
+            severity: Some(severity),
+            ..change(kind)
+        };
+        let mut changes = Vec::new();
+        if let Some((from, to)) = self.version.zip(now.version).filter(|(from, to)| from != to) {
+            let kind = if from < to { ChangeKind::Upgraded } else { ChangeKind::RolledBack };
+            changes.push(FleetChange { from: Some(from), to: Some(to), ..change(kind) });
+        }
+        let mut before: BTreeMap<_, _> =
+            self.results.iter().filter_map(|it| Some(((&*it.rule, &*it.subject), it.severity?))).collect();
+        for verdict in &now.results {
+            let Some(severity) = verdict.severity else { continue };
+            let kind = match before.remove(&(verdict.rule, &verdict.subject)) {
+                None => ChangeKind::Opened,
+                Some(was) if was < severity => ChangeKind::Escalated,
+                Some(_) => continue,
+            };
+            changes.push(finding(kind, verdict.rule, &verdict.subject, severity));
+        }
+        for ((rule, subject), severity) in before {
+            let kind = if self.has_ended(rule, subject, now) { ChangeKind::Closed } else { ChangeKind::Unseen };
+            changes.push(finding(kind, rule, subject, severity));
+        }
+        changes
+    }
+
+    /// Only on evidence as good as that which showed it.
+    fn has_ended(&self, rule: &str, subject: &str, now: &Assessment) -> bool {
+        let was_read: BTreeSet<_> =
+            self.sources.iter().filter(|it| it.state == State::Ok.as_str()).map(|it| &*it.name).collect();
+        let rests_on = rules::find(rule).map_or(&[][..], |rule| rule.rests_on);
+        let is_weaker = now.sources.iter().any(|source| {
+            rests_on.contains(&source.name) && source.state != State::Ok && was_read.contains(<&str>::from(source.name))
+        });
+        let mut of_rule = now.results.iter().filter(|verdict| verdict.rule == rule).peekable();
+        let is_judged = of_rule.peek().is_some();
+        let has_ended = match of_rule.find(|verdict| verdict.subject == subject) {
+            Some(verdict) => verdict.outcome != Outcome::Unknown && verdict.sight != Sight::Blind && !verdict.idle,
+            None => is_judged && now.sight(rule) != Sight::Blind,
+        };
+        has_ended && !is_weaker
+    }
+}
+
+impl FleetChange {
+    fn new(kind: ChangeKind, cluster: &str, arn: &Option<ClusterId>) -> Self {
+        Self {
+            kind,
+            cluster: cluster.to_owned(),
+            arn: arn.clone(),
+            rule: None,
+            subject: None,
+            severity: None,
+            from: None,
+            to: None,
+        }
+    }
+
+    /// "2 opened, 1 closed", or "nothing".
+    pub fn tally(changes: &[Self]) -> String {
+        let counts = changes.chunk_by(|a, b| a.kind == b.kind);
+        let counts: Vec<_> = counts.filter_map(|same| Some(format!("{} {}", same.len(), same.first()?.kind))).collect();
+        if counts.is_empty() { "nothing".to_owned() } else { counts.join(", ") }
+    }
+}
+
+impl std::fmt::Display for FleetChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place = self.arn.as_ref().map(|id| format!(" ({} {})", id.account(), id.region())).unwrap_or_default();
+        let what = match self {
+            Self { from: Some(from), to: Some(to), .. } => format!(": {from} to {to}"),
+            Self { rule: Some(rule), subject: Some(subject), severity: Some(severity), .. } => {
+                format!(": {severity} {rule} {subject}")
+            }
+            _ => String::new(),
+        };
+        f.write_str(&text::one_line(&format!("{} {}{place}{what}", self.kind, self.cluster)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::{Cause, SourceName};
+    use crate::{PoolId, Sample};
+
+    fn cluster(name: &str, version: &str, spot: &str) -> Sample {
+        let mut sample =
+            Sample::new(ClusterId::new("aws", "111122223333", "us-east-1", name).unwrap(), version.parse().unwrap());
+        sample.pool(&PoolId::Karpenter("spot".into()), 1, spot.parse().unwrap());
+        sample
+    }
+
+    fn changes(before: &[Sample], after: &[Sample], errors: &[ReportError]) -> Vec<String> {
+        let [before, after] = [before, after].map(|fleet| Vec::from_iter(fleet.iter().map(Sample::assess)));
+        let changes = Baseline::of(&before, Sample::TODAY).changes(&after, errors);
+        let of_skew = changes.iter().filter(|it| it.rule.as_ref().is_none_or(|rule| rule == "node-skew"));
+        of_skew.map(|it| format!("{} {}", it.kind, it.cluster)).collect()
+    }
+
+    #[test]
+    fn each_kind_of_change_is_told() {
+        let before = [
+            cluster("a", "1.34", "1.30"),
+            cluster("b", "1.33", "1.33"),
+            cluster("c", "1.34", "1.34"),
+            cluster("e", "1.34", "1.33"),
+        ];
+        let after = [
+            cluster("a", "1.34", "1.34"),
+            cluster("b", "1.34", "1.33"),
+            cluster("d", "1.34", "1.34"),
+            cluster("e", "1.34", "1.30"),
+        ];
+        assert_eq!(
+            changes(&before, &after, &[]),
+            ["opened b", "escalated e", "upgraded b", "closed a", "added d", "gone c"]
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_neither_closed_nor_gone() {
+        let before = [cluster("a", "1.34", "1.30")];
+        let (mut failed, mut off) = (before.clone(), before.clone());
+        failed[0].fail(SourceName::Nodes, Cause::Denied);
+        off[0].kubernetes_off();
+        assert_eq!([changes(&before, &failed, &[]), changes(&before, &off, &[])], [["unseen a"], ["unseen a"]]);
+
+        let denied =
+            |account: &str| [ReportError { account: Some(account.into()), region: None, message: "denied".into() }];
+        assert_eq!(changes(&before, &[], &denied("111122223333")), ["unseen a"]);
+        assert_eq!(changes(&before, &[], &denied("444455556666")), ["gone a"]);
+    }
+}

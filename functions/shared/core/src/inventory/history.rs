@@ -1,0 +1,19 @@
+//! What earlier checks saw. The command has none.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::{Minor, PoolId};
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// When the cluster was first seen with the minor and platform version that it has now.
+    pub platform_version_since: Option<Timestamp>,
+    /// It lately had nodes outside Fargate. If it has none now, they have probably been scaled to zero.
+    pub had_instances: bool,
+    /// The minors of each pool's kubelets, if the whole node list was read within a day.
+    pub kubelets: Option<BTreeMap<PoolId, Vec<Minor>>>,
+    /// A pool that trailed has no nodes now, and is expected back as it was.
+    pub has_trailing_pool_at_zero: bool,
+}
