@@ -122,7 +122,7 @@ pub(super) async fn by_context(
         steps.push(Step::skipped(KUBERNETES, "the config switches it off"));
         return Section { title, steps };
     }
-    let reader = async { Ok(Reader::new(context.client().await?, step_deadline())) };
+    let reader = async { Ok(context.reader().await?.until(step_deadline())) };
     steps.extend(path(connection, &subject, reader, &Wants::new(&policy, context.provider(), true)).await);
     Section { title, steps }
 }

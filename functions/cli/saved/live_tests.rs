@@ -119,7 +119,7 @@ async fn live(cluster: &Cluster) -> Snapshot {
     let aws = Aws::new(sdk.endpoint_url(eks.url()).credentials_provider(credentials).build(), None).unwrap();
     let objects = Arc::new(cluster.kubernetes_objects());
     let server = Router::new().fallback(move |uri: Uri| std::future::ready(Json(answer(&objects, uri.path()))));
-    let reader = Reader::new(kube::Client::new(server, "default"), Deadline::NONE);
+    let reader = Reader::new(kube::Client::new(server, "default"), None, Deadline::NONE);
 
     let options = Options { all_ack_groups: true, ..Options::default() };
     let collector = Collector::new(aws.clone(), Config::parse(EVERY_RULE).unwrap().into(), options).through(Ok(reader));

@@ -64,11 +64,11 @@ impl Context {
         self.connection.as_ref().map_err(Clone::clone)
     }
 
-    /// Runs the exec plugin, if there is one. Its token is not renewed, so the client is for one reading.
-    pub async fn client(&self) -> Result<Client, Failure> {
+    /// Runs the exec plugin, if there is one. Its token is not renewed, so this is for one reading.
+    pub async fn reader(&self) -> Result<Reader, Failure> {
         let mut config = self.connection()?.clone();
         plugin::resolve(&mut config.auth_info).await?;
-        Client::try_from(config).map_err(|error| match error {
+        let client = Client::try_from(config.clone()).map_err(|error| match error {
             // kube's own words would quote the address, with its password if it has one.
             kube::Error::ProxyProtocolDisabled { .. } | kube::Error::ProxyProtocolUnsupported { .. } => Failure::new(
                 Cause::Unreachable,
@@ -82,7 +82,8 @@ impl Context {
                 let message = format!("the context's credentials or CA cannot be used: {}", error_chain(&error));
                 Failure::new(Cause::Unauthenticated, message)
             }
-        })
+        });
+        Ok(Reader::new(client?, Some(config), Deadline::NONE))
     }
 
     /// `None` when nothing says that it is EKS. An error says why the EKS API does not show the cluster.
@@ -99,8 +100,7 @@ impl Context {
         settings: &Settings,
         updates: Option<KnownUpdates<'_>>,
     ) -> Snapshot {
-        let (client, identified) = join!(self.client(), self.identify(settings, &config.fleet));
-        let reader = client.map(|client| Reader::new(client, Deadline::NONE));
+        let (reader, identified) = join!(self.reader(), self.identify(settings, &config.fleet));
         let on_eks = async |Identified { aws, regional, name, .. }| {
             let collector = Collector::new(aws, config.clone(), options).through(reader.clone());
             match collector.collect(&regional, Request { name: &name, account: None, selectors: false, updates }).await

@@ -15,7 +15,7 @@ use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use kube::{Client, Config};
 
-use super::{Reader, configure, connection::Connection, relay::Relay, ways::Ways};
+use super::{Reader, configure, direct::Direct, relay::Relay, transports::Transports};
 use crate::aws::Regional;
 use eks_vigil_aws::Partition;
 
@@ -48,12 +48,14 @@ impl Endpoint {
         let token = token.ok_or_else(|| Failure::new(Cause::Other, "a Kubernetes token could not be signed"))?;
         let relay = self.cluster.as_ref().filter(|_| via != Via::Direct);
         let relay = relay.map(|cluster| Relay::new(regional, cluster, self.authority.clone(), token.clone()));
-        let connection = Connection::new(&config, &token);
         config.auth_info.token = Some(token.into());
         let unusable = |error| format!("the cluster's endpoint or CA cannot be used: {}", error_chain(&error));
-        let client = (via != Via::Relay).then(|| Client::try_from(config)).transpose();
+        let client = (via != Via::Relay).then(|| Client::try_from(config.clone())).transpose();
         let client = client.map_err(|error| Failure::new(Cause::Tls, unusable(error)))?;
-        Ok(Reader { ways: Ways::new(client, connection, relay).into(), deadline: regional.deadline() })
+        Ok(Reader {
+            transports: Transports::new(client.map(|it| Direct::new(it, Some(config))), relay).into(),
+            deadline: regional.deadline(),
+        })
     }
 
     /// The way there, without a token. A proxy only carries the TLS connection, so it never sees one.

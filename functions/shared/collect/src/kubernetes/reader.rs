@@ -14,12 +14,10 @@ use tokio::time::sleep;
 use url::form_urlencoded;
 
 use super::objects::Page;
-use super::ways::{Answer, NoAnswer, REQUEST_TIMEOUT, Ways};
+use super::reply::{CONNECT_TIMEOUT, NoReply, REQUEST_TIMEOUT, Reply};
+use super::{direct::Direct, transports::Transports};
 use crate::listing::{self, Bound, Listing};
 use eks_vigil_aws::backoff;
-
-/// Covers the TLS handshake too.
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 const ATTEMPTS: u32 = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3);
@@ -82,31 +80,32 @@ impl<T> From<Listed<T>> for Source<Vec<T>> {
 
 #[derive(Clone)]
 pub struct Reader {
-    pub(super) ways: Arc<Ways>,
+    pub(super) transports: Arc<Transports>,
     pub(super) deadline: Deadline,
 }
 
 impl Reader {
-    pub fn new(client: Client, deadline: Deadline) -> Self {
-        Self { ways: Ways::new(Some(client), None, None).into(), deadline }
+    /// Given the config that `client` was made from, the reads share one connection.
+    pub fn new(client: Client, config: Option<Config>, deadline: Deadline) -> Self {
+        Self { transports: Transports::new(Some(Direct::new(client, config)), None).into(), deadline }
     }
 
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { ways: self.ways.clone(), deadline }
+        Self { transports: self.transports.clone(), deadline }
     }
 
     /// `None` when it reads only through a relay.
     pub fn client(&self) -> Option<&Client> {
-        self.ways.client()
+        self.transports.client()
     }
 
     /// Why the relay was of no use to a read that got no answer.
     pub fn relay_fault(&self) -> Option<RelayFault> {
-        self.ways.relay_fault()
+        self.transports.relay_fault()
     }
 
     pub fn has_outdated_relay(&self) -> bool {
-        self.ways.has_outdated_relay()
+        self.transports.has_outdated_relay()
     }
 
     /// One document, such as `/version`.
@@ -187,12 +186,12 @@ impl Reader {
         let fail = |cause, detail: &str| {
             Failure::new(cause, text::clip(&text::one_line(&format!("{what}: {detail}")), LONGEST_MESSAGE))
         };
-        let unanswered = |NoAnswer { cause, detail, may_pass }| ReadError {
+        let unanswered = |NoReply { cause, detail, may_pass }| ReadError {
             failure: fail(cause, &detail),
             status: None,
             retry_after: may_pass.then_some(Duration::ZERO),
         };
-        let Answer { status, retry_after: asked, body } = self.ways.get(path, accept).await.map_err(unanswered)?;
+        let Reply { status, retry_after: asked, body } = self.transports.get(path, accept).await.map_err(unanswered)?;
         if status.is_success() {
             let unreadable = |error| fail(Cause::Other, &format!("the answer could not be read: {error}")).into();
             return serde_json::from_slice(&body).map_err(unreadable);

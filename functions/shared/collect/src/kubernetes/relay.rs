@@ -16,7 +16,7 @@ use http::StatusCode;
 use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
-use super::ways::{Answer, REQUEST_TIMEOUT, unpack};
+use super::reply::{REQUEST_TIMEOUT, Reply, unpack};
 use crate::aws::Regional;
 use eks_vigil_aws::{AwsError, lock};
 
@@ -74,7 +74,7 @@ impl Relay {
         self.is_outdated.load(Relaxed)
     }
 
-    pub(super) async fn get(self: &Arc<Self>, path: &str, accept: &str) -> Result<Answer, RelayError> {
+    pub(super) async fn get(self: &Arc<Self>, path: &str, accept: &str) -> Result<Reply, RelayError> {
         let read = Read { method: "GET".to_owned(), path: path.to_owned(), accept: accept.to_owned() };
         // An invocation always has room for its first read, so this ends.
         loop {
@@ -84,7 +84,7 @@ impl Relay {
                     self.is_outdated.store(protocol < PROTOCOL, Relaxed);
                     let body = STANDARD.decode(body).ok().and_then(|bytes| unpack(bytes, gzipped).ok());
                     let answer = StatusCode::from_u16(status).ok().zip(body);
-                    let answer = answer.map(|(status, body)| Answer { status, retry_after, body });
+                    let answer = answer.map(|(status, body)| Reply { status, retry_after, body });
                     return answer.ok_or_else(|| other("its answer is damaged, or larger than 64 MiB"));
                 }
                 Ok(Ok(Outcome::Unreachable { reason, broke })) => {

@@ -26,7 +26,7 @@ fn server(answer: impl Fn(&str, usize) -> (u16, Value) + Clone + Send + Sync + '
         log.push(uri.to_string());
         std::future::ready((StatusCode::from_u16(status).unwrap(), Json(body)))
     });
-    (Reader::new(kube::Client::new(router, "default"), Deadline::NONE), requests)
+    (Reader::new(kube::Client::new(router, "default"), None, Deadline::NONE), requests)
 }
 
 /// One node, with the columns in another order than the API server's.
@@ -113,7 +113,7 @@ async fn pages_that_never_end_fail_the_source_and_are_let_go() {
 #[tokio::test]
 async fn a_server_that_answers_at_once_is_still_held_to_the_deadline() {
     let router = Router::new().fallback(|| async { Json(table("a", "Ready", "").1) });
-    let api = Reader::new(kube::Client::new(router, "default"), Deadline::at(tokio::time::Instant::now()));
+    let api = Reader::new(kube::Client::new(router, "default"), None, Deadline::at(tokio::time::Instant::now()));
     assert!(api.nodes().await.state.failure().unwrap().message.contains("ran out of time"));
 }
 
