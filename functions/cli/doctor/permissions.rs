@@ -2,11 +2,8 @@
 
 use eks_vigil_collect::aws::{Call, Regional};
 use eks_vigil_collect::sources;
-use eks_vigil_core::Policy;
-use eks_vigil_core::fix::Fix;
-
-use eks_vigil_core::snapshot::{Failure, Provider, SourceName};
-use eks_vigil_core::{snapshot::Cause, text};
+use eks_vigil_core::snapshot::{Cause, Failure};
+use eks_vigil_core::{Policy, fix::Fix, text};
 use futures::future::join_all;
 
 use super::{remedy, sheet::Step, step_deadline};
@@ -15,7 +12,7 @@ pub(super) const STEP: &str = "EKS permissions";
 
 pub(super) async fn test(regional: &Regional, cluster: &str, principal: &str, policy: &Policy) -> Step {
     let regional = &regional.clone().until(step_deadline());
-    let wanted = sources::of_aws().filter(|(source, _)| is_read(*source, policy));
+    let wanted = sources::of_aws().filter(|(source, reads)| reads.is_read(*source, policy));
     let probes = wanted.map(|(_, reads)| Call::probe(reads.calls, regional, cluster));
     let (mut allowed, mut absent, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for outcomes in join_all(probes).await {
@@ -34,12 +31,6 @@ pub(super) async fn test(regional: &Regional, cluster: &str, principal: &str, po
         Some((detail, remedy)) => Step::failed(STEP, detail, remedy),
         None => Step::ok(STEP, allowed.join(", ") + &absent),
     }
-}
-
-/// EC2 is asked only for the rules that rest on it.
-fn is_read(source: SourceName, policy: &Policy) -> bool {
-    let is_of_ec2 = [SourceName::Subnets, SourceName::Instances].contains(&source);
-    !policy.skip_sources.contains(&source) && (!is_of_ec2 || policy.needs(source, Provider::Eks))
 }
 
 /// `None` when nothing failed.

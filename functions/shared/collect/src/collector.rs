@@ -8,44 +8,16 @@
 use std::sync::Arc;
 
 use eks_vigil_core::snapshot::{Api, Cause, Failure, Tags};
-use eks_vigil_core::{ClusterId, Minor, Snapshot};
+use eks_vigil_core::{ClusterId, Snapshot};
 use eks_vigil_engine::config::{Config, Target};
 use futures::{FutureExt, future::try_join};
 
 use crate::aws::{Catalogues, Regional};
 use crate::kubernetes::Reader;
 use crate::reading::EksCluster;
-use crate::{Described, KnownUpdates, describe_cluster, sources};
+use crate::request::{Options, Request, Setup};
+use crate::{Described, describe_cluster, sources};
 use eks_vigil_aws::{Aws, AwsError, Partition};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// False switches the Kubernetes API off for every cluster, whatever the config says.
-    pub kubernetes: bool,
-    /// The add-on catalogues are then also read for each minor up to this one.
-    pub target: Option<Minor>,
-    /// Without a target, they are then read for the next minor too, so that its hop can be planned later.
-    pub looks_ahead: bool,
-    /// Whether a cluster for which the config lists no ACK groups has all of them read, or none.
-    pub all_ack_groups: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { kubernetes: true, target: None, looks_ahead: false, all_ack_groups: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    pub name: &'a str,
-    /// `None` when the account is not known: the answer to `DescribeCluster` will tell.
-    pub account: Option<&'a str>,
-    /// Whether the fleet's `include` and `exclude` apply. They do not to a cluster that the user has named.
-    pub selectors: bool,
-    /// `None` reads only the updates of what trails, is updating or is degraded.
-    pub updates: Option<KnownUpdates<'a>>,
-}
 
 #[derive(Debug)]
 pub enum Collected {
@@ -60,11 +32,7 @@ pub enum Collected {
 /// Build one for the process, since it keeps the catalogues.
 pub struct Collector {
     pub(crate) aws: Aws,
-    pub(crate) config: Arc<Config>,
-    pub(crate) options: Options,
-    pub(crate) catalogues: Catalogues,
-    /// Takes the place of the endpoint that `DescribeCluster` gives.
-    pub(crate) reader: Option<Result<Reader, Failure>>,
+    pub(crate) setup: Setup,
 }
 
 /// Why the reading of a cluster ends with its description.
@@ -78,12 +46,13 @@ enum Stop {
 
 impl Collector {
     pub fn new(aws: Aws, config: Arc<Config>, options: Options) -> Self {
-        Self { aws, config, options, catalogues: Catalogues::default(), reader: None }
+        Self { aws, setup: Setup { config, options, catalogues: Catalogues::default(), reader: None } }
     }
 
     /// For the one cluster that a kubeconfig context reaches.
-    pub fn through(self, reader: Result<Reader, Failure>) -> Self {
-        Self { reader: Some(reader), ..self }
+    pub fn through(mut self, reader: Result<Reader, Failure>) -> Self {
+        self.setup.reader = Some(reader);
+        self
     }
 
     /// What is unfinished at the deadline of `regional` is a failed source; the rest is kept.
@@ -93,11 +62,11 @@ impl Collector {
         let sources = async {
             // Most clusters are in scope whatever their tags, and then the listings need not wait for them.
             let untagged = Target { name, account, region: Some(regional.region()), tags: &Tags::new() };
-            if request.selectors && !self.config.fleet.surely_covers(&untagged) {
+            if request.selectors && !self.setup.config.fleet.surely_covers(&untagged) {
                 described.clone().await?;
             }
             let described = described.clone().map(Result::ok).boxed().shared();
-            Ok(EksCluster::new(self, regional, request, described).read().boxed().await)
+            Ok(EksCluster::new(&self.setup, regional, request, described).read().boxed().await)
         };
         let read = try_join(described.clone(), sources).await;
 
@@ -120,7 +89,7 @@ impl Collector {
 
     async fn describe(&self, regional: &Regional, request: Request<'_>) -> Result<Arc<Described>, Stop> {
         let described = Arc::new(describe_cluster(regional, request.name).await.map_err(Stop::Failed)?);
-        if request.selectors && !self.config.fleet.covers(&target(regional, request, &described)) {
+        if request.selectors && !self.setup.config.fleet.covers(&request.target(regional.region(), &described)) {
             Err(Stop::Excluded(described))
         } else if described.cluster.dormant().is_some() {
             Err(Stop::Dormant(described))
@@ -128,11 +97,6 @@ impl Collector {
             Ok(described)
         }
     }
-}
-
-pub(crate) fn target<'a>(regional: &'a Regional, request: Request<'a>, described: &'a Described) -> Target<'a> {
-    let account = request.account.or(described.id.as_ref().map(ClusterId::account));
-    Target { name: request.name, account, region: Some(regional.region()), tags: &described.cluster.tags }
 }
 
 /// Every source off, with what was remembered of the updates handed back.

@@ -8,12 +8,14 @@ pub mod kubernetes;
 mod listing;
 mod observe;
 mod reading;
+mod request;
 pub mod saved;
 pub mod sources;
 #[cfg(test)]
 mod tests;
 mod wants;
 
-pub use self::collector::{Collected, Collector, Options, Request};
+pub use self::collector::{Collected, Collector};
+pub use self::request::{Options, Request};
 pub use self::sources::{Described, KnownUpdates, describe_cluster};
 pub use self::wants::Wants;

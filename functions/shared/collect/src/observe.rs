@@ -13,7 +13,8 @@ const MOST_NEW_UPDATES: usize = 50;
 impl Observe for Collector {
     async fn observe(&self, request: ObserveRequest<'_>) -> Observation {
         let (id, deadline) = (request.cluster, Deadline::at(request.deadline));
-        let session = match deadline.limit("signing in", self.aws.session(id.account(), &self.config.fleet)).await {
+        let session = match deadline.limit("signing in", self.aws.session(id.account(), &self.setup.config.fleet)).await
+        {
             Ok(session) => session,
             Err(failure) => {
                 let mut snapshot = Snapshot::unreadable(id, failure);

@@ -12,10 +12,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use crate::aws::{Args, Call, Json, Regional};
-use crate::collector::target;
 use crate::kubernetes::{Groups, ReadError, Reader};
 use crate::sources::{self, Described, Resource, addons, budgets, insights, nodegroups, webhooks};
-use crate::{Collector, Request, Wants};
+use crate::{Request, Wants, request::Setup};
 use eks_vigil_aws::{AwsError, lock};
 
 /// Puts what one source has read into the snapshot.
@@ -36,7 +35,7 @@ type Pending<'a, T> = Shared<BoxFuture<'a, T>>;
 
 /// An EKS cluster, with the reads that its sources share.
 pub(crate) struct EksCluster<'a> {
-    pub(crate) collector: &'a Collector,
+    pub(crate) setup: &'a Setup,
     pub(crate) regional: &'a Regional,
     pub(crate) request: Request<'a>,
     /// `None` when the cluster is not to be read after all.
@@ -53,19 +52,19 @@ pub(crate) struct EksCluster<'a> {
 
 impl<'a> EksCluster<'a> {
     pub(crate) fn new(
-        collector: &'a Collector,
+        setup: &'a Setup,
         regional: &'a Regional,
         request: Request<'a>,
         described: Pending<'a, Option<Arc<Described>>>,
     ) -> Self {
-        let skipped = skipped_sources(collector, regional, request, described.clone()).boxed().shared();
+        let skipped = skipped_sources(setup, regional, request, described.clone()).boxed().shared();
         let names = |list: &'static Call| list.list(regional, Args::of(request.name), Json::as_name).boxed().shared();
         let addon_names = names(&addons::LIST);
         let addons = members(&addons::DESCRIBE, regional, request.name, addon_names.clone(), addons::convert);
         let nodegroups =
             members(&nodegroups::DESCRIBE, regional, request.name, names(&nodegroups::LIST), nodegroups::convert);
         Self {
-            collector,
+            setup,
             regional,
             request,
             described,
@@ -86,11 +85,17 @@ impl<'a> EksCluster<'a> {
     pub(crate) async fn read(self) -> Box<Snapshot> {
         let skipped = self.skipped.clone().await;
         let wanted = sources::of_aws().filter(|(source, _)| !skipped.contains(source));
-        let reads: Vec<_> = wanted.map(|(_, source)| (source.read)(&self)).collect();
+        let reads: Vec<_> = wanted.map(|(name, source)| self.read_if_needed(name, source)).collect();
         let (of_aws, of_kubernetes) = join(join_all(reads), async { self.connection().await.read().await }).await;
         let mut snapshot = snapshot_of(of_aws.into_iter().chain(of_kubernetes));
         snapshot.not_offered.append(&mut lock(&self.not_offered));
         snapshot
+    }
+
+    async fn read_if_needed(&self, name: SourceName, source: &sources::Aws) -> Write {
+        let is_needed = source.service == sources::Service::Eks
+            || self.described.clone().await.is_some_and(|described| source.is_read(name, &self.policy(&described)));
+        if is_needed { (source.read)(self).await } else { write(|_| ()) }
     }
 
     /// One of the cluster's listings. A region that does not have the call has nothing to report, so the source is off.
@@ -117,7 +122,7 @@ impl<'a> EksCluster<'a> {
     }
 
     pub(crate) fn policy(&self, described: &Described) -> Policy {
-        self.collector.config.policy(&target(self.regional, self.request, described))
+        self.setup.config.policy(&self.request.target(self.regional.region(), described))
     }
 
     /// `None` when Kubernetes is switched off or cannot be asked.
@@ -131,7 +136,7 @@ impl<'a> EksCluster<'a> {
 
     async fn connect(&self) -> Connection<'a> {
         let Some(described) = self.described.clone().await else { return Connection::Off };
-        let Collector { options, reader, .. } = self.collector;
+        let Setup { options, reader, .. } = self.setup;
         let policy = self.policy(&described);
         if !options.kubernetes || !policy.kubernetes || described.cluster.connector {
             return Connection::Off;
@@ -151,16 +156,16 @@ impl<'a> EksCluster<'a> {
 
 /// Which they are depends on the cluster's tags, so only a config that skips some has the listings wait for those.
 async fn skipped_sources(
-    collector: &Collector,
+    setup: &Setup,
     regional: &Regional,
     request: Request<'_>,
     described: Pending<'_, Option<Arc<Described>>>,
 ) -> BTreeSet<SourceName> {
-    if !collector.config.skips_sources() {
+    if !setup.config.skips_sources() {
         return BTreeSet::new();
     }
     match described.await {
-        Some(described) => collector.config.policy(&target(regional, request, &described)).skip_sources,
+        Some(described) => setup.config.policy(&request.target(regional.region(), &described)).skip_sources,
         None => SourceName::ALL.iter().copied().collect(),
     }
 }

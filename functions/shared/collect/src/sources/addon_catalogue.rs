@@ -12,6 +12,7 @@ use crate::listing::Bound;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST],
         read: |cluster| read(cluster).map(|found| write(|snapshot| snapshot.addon_catalogue = found)).boxed(),
         lists: &[SavedList { key: "addons", mark: Some("addonVersions"), add }],
@@ -36,7 +37,7 @@ const MOST_MINORS: usize = 12;
 async fn read(cluster: &EksCluster<'_>) -> Source<AddonCatalogue> {
     let (described, managed) = join(cluster.described.clone(), cluster.addon_names.clone()).await;
     let Some(current) = described.and_then(|described| described.cluster.version) else { return Source::off() };
-    let options = cluster.collector.options;
+    let options = cluster.setup.options;
     let last = options.target.unwrap_or(if options.looks_ahead { current.next() } else { current });
     let minors = successors(Some(current), |minor| (*minor < last).then(|| minor.next()));
     let minors: Vec<Minor> = minors.take(MOST_MINORS).collect();
@@ -59,7 +60,7 @@ async fn read_into(
     names: &BTreeSet<String>,
     minors: &[Minor],
 ) {
-    let (regional, cache) = (cluster.regional, &cluster.collector.catalogues.addons);
+    let (regional, cache) = (cluster.regional, &cluster.setup.catalogues.addons);
     let wanted: Vec<(String, Minor)> =
         names.iter().flat_map(|name| minors.iter().map(|minor| (name.clone(), *minor))).collect();
     let reads = wanted.iter().map(|(name, minor)| {

@@ -5,6 +5,7 @@ use super::workloads::settings::sets_ipvs;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST, &DESCRIBE],
         read: |cluster| cluster.addons.clone().map(|found| write(|snapshot| snapshot.addons = found)).boxed(),
         lists: &[SavedList { key: "addons", mark: None, add: add_name }],

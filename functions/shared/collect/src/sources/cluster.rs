@@ -8,6 +8,7 @@ use crate::kubernetes::Endpoint;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&DESCRIBE],
         // The collector describes the cluster itself, since the answer decides whether the rest is read.
         read: |_| async { write(|_| ()) }.boxed(),

@@ -1,6 +1,7 @@
 //! What a source is made of.
 
-use eks_vigil_core::{Snapshot, access::Grant, fix::Command, snapshot::Cause, text};
+use eks_vigil_core::snapshot::{Cause, Provider, SourceName};
+use eks_vigil_core::{Policy, Snapshot, access::Grant, fix::Command, text};
 use futures::future::BoxFuture;
 
 use super::ack_service;
@@ -45,8 +46,21 @@ pub enum Reads {
     Kubernetes(Kubernetes),
 }
 
-/// These start before the cluster's tags, and so its policy, are known. Those of EKS are read whatever rules are on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    /// Read whatever rules are on, so that it need not wait for the cluster's tags and so its policy.
+    Eks,
+    Ec2,
+}
+
+impl Aws {
+    pub fn is_read(&self, source: SourceName, policy: &Policy) -> bool {
+        !policy.skip_sources.contains(&source) && (self.service == Service::Eks || policy.needs(source, Provider::Eks))
+    }
+}
+
 pub struct Aws {
+    pub service: Service,
     /// A listing comes before the call that describes its members.
     pub calls: &'static [&'static Call],
     pub(crate) read: for<'a> fn(&'a EksCluster<'_>) -> BoxFuture<'a, Write>,

@@ -49,7 +49,7 @@ static SERVICES: Resource = Resource {
     fetch: Fetch::ListBeside(&SLICES, SERVICES_PATH),
     grant: Grant::Base,
     must_show: None,
-    add: |saved, part| saved.parse().map(|service: Service| part.data.endpoints.data.extend(service.served())),
+    add: |saved, part| saved.parse().map(|service: ServiceObject| part.data.endpoints.data.extend(service.served())),
 };
 
 fn services(webhooks: &[Webhook]) -> BTreeSet<&ServiceName> {
@@ -79,7 +79,7 @@ async fn served(
     for service in wanted {
         if !served.contains(*service) && is_label(&service.name) {
             let path = selecting(SERVICES_PATH, "fieldSelector", &format!("metadata.name={}", service.name));
-            served.extend(cluster.api.list(&path, Service::served).await.whole()?);
+            served.extend(cluster.api.list(&path, ServiceObject::served).await.whole()?);
         }
     }
     served.retain(|service| wanted.contains(service));
@@ -97,7 +97,7 @@ objects! {
     struct Conditions {
         ready: Option<bool>,
     }
-    struct Service {
+    struct ServiceObject {
         metadata: Metadata,
         spec: ServiceSpec,
     }
@@ -115,7 +115,7 @@ impl Slice {
     }
 }
 
-impl Service {
+impl ServiceObject {
     fn served(self) -> Option<ServiceName> {
         let Metadata { namespace, name, .. } = self.metadata;
         (self.spec.r#type.0 == "ExternalName").then_some(ServiceName { namespace, name })

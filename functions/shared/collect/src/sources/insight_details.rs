@@ -6,6 +6,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&DESCRIBE],
         read: |cluster| read(cluster).boxed(),
         lists: &[],

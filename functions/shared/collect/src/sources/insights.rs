@@ -4,6 +4,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST],
         read: |cluster| cluster.insights().map(Clone::clone).map(|found| write(|it| it.insights = found)).boxed(),
         lists: &[SavedList { key: "insights", mark: Some("insightStatus"), add }],

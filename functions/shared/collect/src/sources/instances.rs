@@ -8,6 +8,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Ec2,
         calls: &[&DESCRIBE],
         read: |cluster| read(cluster).boxed(),
         lists: &[SavedList {
@@ -56,14 +57,10 @@ static DESCRIBE: Call = Call {
 };
 
 async fn read(cluster: &EksCluster<'_>) -> Write {
-    let Some(described) = cluster.described.clone().await else { return write(|_| ()) };
     if let Some(kubernetes) = cluster.kubernetes().await
         && kubernetes.nodes().await.state == State::Ok
     {
         return write(|snapshot| snapshot.instances.state = State::Ok);
-    }
-    if !cluster.policy(&described).needs(SourceName::Instances, Provider::Eks) {
-        return write(|_| ());
     }
     let Source { state, data } = cluster.list(SourceName::Instances, &DESCRIBE, convert).await;
     write(|snapshot| snapshot.instances = Source { state, data: data.into_iter().flatten().collect() })

@@ -4,6 +4,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST, &DESCRIBE],
         read: |cluster| cluster.nodegroups.clone().map(|found| write(|snapshot| snapshot.nodegroups = found)).boxed(),
         lists: &[SavedList { key: "nodegroups", mark: None, add: add_name }],

@@ -28,7 +28,7 @@ static PODS: Resource = Resource {
     group: "",
     kind: "Pod",
     plural: "pods",
-    // Doctor's one pod is asked for like this, so that it is none.
+    // A selector that matches nothing lets `doctor` test the grant without listing pods.
     fetch: Fetch::List("/api/v1/pods?fieldSelector=metadata.name%3Deks-vigil"),
     grant: Grant::Base,
     must_show: None,

@@ -6,8 +6,9 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Ec2,
         calls: &[&DESCRIBE],
-        read: |cluster| read(cluster).map(|found| write(|snapshot| put(found, snapshot))).boxed(),
+        read: |cluster| read(cluster).boxed(),
         lists: &[SavedList {
             key: "subnets",
             mark: Some("availableIpAddressCount"),
@@ -25,7 +26,8 @@ pub(super) static SOURCE: Declaration = Declaration {
         // The counts change by the minute, so two files need not agree.
         let subnets = merged(files.keyed(|part| &part.subnets.data, |subnet| &subnet.id), |_, _, _| Ok(()))?;
         let used = snapshot.cluster.data.iter().flat_map(|cluster| &cluster.subnet_ids).cloned().collect();
-        put((Source { state: snapshot.subnets.state.clone(), data: subnets.into_values().collect() }, used), snapshot);
+        let state = snapshot.subnets.state.clone();
+        keep_used(Source { state, data: subnets.into_values().collect() }, used, snapshot);
         Ok(())
     },
     count: |snapshot| Some((snapshot.subnets.data.len(), "subnet")),
@@ -44,18 +46,17 @@ static DESCRIBE: Call = Call {
     },
 };
 
-/// The VPC's subnets, and the ids of the cluster's own.
-type Found = (Source<Vec<Subnet>>, Vec<String>);
-
-async fn read(cluster: &EksCluster<'_>) -> Found {
-    let Some(described) = cluster.described.clone().await else { return Found::default() };
-    let is_needed = cluster.policy(&described).needs(SourceName::Subnets, Provider::Eks);
-    let Some(vpc) = described.cluster.vpc_id.as_ref().filter(|_| is_needed) else { return Found::default() };
+async fn read(cluster: &EksCluster<'_>) -> Write {
+    let Some(described) = cluster.described.clone().await else { return write(|_| ()) };
+    let Some(vpc) = &described.cluster.vpc_id else { return write(|_| ()) };
     let subnets = DESCRIBE.list(cluster.regional, Args { name: vpc, ..Args::default() }, convert).await;
-    (subnets.map_err(Failure::from).into(), described.cluster.subnet_ids.clone())
+    write(move |snapshot| {
+        keep_used(subnets.map_err(Failure::from).into(), described.cluster.subnet_ids.clone(), snapshot)
+    })
 }
 
-fn put((mut subnets, mut used): Found, snapshot: &mut Snapshot) {
+/// `used` are the cluster's own, to which the node groups' are added.
+fn keep_used(mut subnets: Source<Vec<Subnet>>, mut used: Vec<String>, snapshot: &mut Snapshot) {
     used.extend(snapshot.nodegroups.data.values().flat_map(|it| &it.data).flat_map(|it| it.subnet_ids.clone()));
     subnets.data.retain(|subnet| used.contains(&subnet.id));
     snapshot.subnets = subnets;

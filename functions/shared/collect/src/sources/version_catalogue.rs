@@ -6,6 +6,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST],
         read: |cluster| read(cluster).boxed(),
         lists: &[SavedList { key: "clusterVersions", mark: Some("clusterVersion"), add }],
@@ -19,7 +20,7 @@ pub(super) static SOURCE: Declaration = Declaration {
 static LIST: Call = call!(paged "DescribeClusterVersions", "clusterVersions", |api, args| api.describe_cluster_versions().include_all(true));
 
 async fn read(cluster: &EksCluster<'_>) -> Write {
-    let (regional, cache) = (cluster.regional, &cluster.collector.catalogues.versions);
+    let (regional, cache) = (cluster.regional, &cluster.setup.catalogues.versions);
     let found = cache.share(regional, regional.region().to_owned(), || list(regional)).await;
     write(|snapshot| snapshot.version_catalogue = found.into())
 }

@@ -14,6 +14,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
+        service: Service::Eks,
         calls: &[&LIST, &DESCRIBE],
         read: |cluster| read(cluster).map(|found| write(|snapshot| snapshot.updates = found)).boxed(),
         lists: &[SavedList { key: "updateIds", mark: None, add: saved::add_id }],
