@@ -3,7 +3,7 @@
 use std::{process::ExitCode, sync::Arc};
 
 use eks_vigil_aws::Aws;
-use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError, Reply};
+use eks_vigil_backend::lambda::{self, BatchedMetrics, Environment, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, Destinations, DynamoStore, S3Bucket, SqsQueue};
 use eks_vigil_collect::{Collector, Options};
 use eks_vigil_engine::ports::{DeliveryJob, Job, SystemClock};
@@ -21,7 +21,7 @@ async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {
     let bucket = environment.bucket.as_ref().map(|name| S3Bucket::new(&aws, name));
     let store = &DynamoStore::new(aws.sdk(), &environment.table);
     let messages = &Destinations::new(&aws, &environment.deployment);
-    let metrics = &Gathered::new(CloudWatch::new(aws.sdk(), &environment.deployment));
+    let metrics = &BatchedMetrics::new(CloudWatch::new(aws.sdk(), &environment.deployment));
     let routes = &config.routes(&environment.topic);
     let checker = Checker {
         config: &config,

@@ -5,7 +5,7 @@ use eks_vigil_backend::{DynamoStore, S3Bucket, parse_bucket};
 use eks_vigil_collect::fleet::Wanted;
 use eks_vigil_core::Invocation;
 use eks_vigil_engine::ports::{Bucket, Store};
-use eks_vigil_engine::report::{SNAPSHOTS, Survey, cluster_at};
+use eks_vigil_engine::report::{SNAPSHOTS, StoredFleet, cluster_at};
 
 use crate::exit::Exit;
 use crate::installation::{region_of_table, sign_in};
@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
         ensure!(clusters.iter().any(|id| one.names(id.name(), Some(id))), "the installation has no cluster {wanted}");
     }
     clusters.retain(|id| selection.names(id.name(), Some(id)));
-    let survey = Survey { store: store.as_ref(), bucket: &bucket, now: judging.now() };
-    let (clusters, errors) = survey.run(clusters, |snapshot, state| judging.judge(snapshot, state)).await;
+    let stored_fleet = StoredFleet { store: store.as_ref(), bucket: &bucket, now: judging.now() };
+    let (clusters, errors) = stored_fleet.run(clusters, |snapshot, state| judging.judge(snapshot, state)).await;
     judging.finish(clusters, errors)
 }

@@ -260,7 +260,7 @@ mod tests {
         pipeline.next_minute().await.unwrap();
         let alert = pipeline.messages.take().remove(0);
         assert_eq!(
-            alert.news().unwrap().findings.iter().map(|it| (&*it.subject, it.change)).collect::<Vec<_>>(),
+            alert.notice().unwrap().findings.iter().map(|it| (&*it.subject, it.change)).collect::<Vec<_>>(),
             [("nodegroup/web", Change::Repeated)]
         );
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use eks_vigil_aws::Aws;
-use eks_vigil_backend::lambda::{self, Environment, Gathered, LambdaError, Reply};
+use eks_vigil_backend::lambda::{self, BatchedMetrics, Environment, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, DynamoStore, SqsQueue};
 use eks_vigil_collect::fleet::Discovery;
 use eks_vigil_engine::dispatch::{DiscoveryQueue, Dispatcher};
@@ -20,7 +20,7 @@ async fn main() -> ExitCode {
 
 async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {
     let discovery_queue = environment.discovery_queue_url.map(|url| SqsQueue::new(aws.sdk(), &url));
-    let metrics = &Gathered::new(CloudWatch::new(aws.sdk(), &environment.deployment));
+    let metrics = &BatchedMetrics::new(CloudWatch::new(aws.sdk(), &environment.deployment));
     let dispatcher = Dispatcher {
         partition: aws.partition().name,
         listing: &Discovery::new(aws.clone(), environment.config.fleet.clone()),

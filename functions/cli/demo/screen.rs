@@ -58,8 +58,8 @@ impl Screen {
         if !with_body && !self.every_body {
             return;
         }
-        let to_do = message.news().and_then(|news| news.upgrade()).into_iter().flat_map(|upgrade| &upgrade.to_do);
-        let entries = message.news().into_iter().flat_map(|news| &news.findings).chain(to_do);
+        let to_do = message.notice().and_then(|notice| notice.upgrade()).into_iter().flat_map(|upgrade| &upgrade.to_do);
+        let entries = message.notice().into_iter().flat_map(|notice| &notice.findings).chain(to_do);
         let steps = entries.flat_map(|entry| &entry.fix);
         let commands: BTreeSet<_> = steps.filter(|step| step.form == Form::Command).map(|step| &*step.text).collect();
         let margin = paint(DIM, "  |") + " ";

@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 use super::sheet::{Mark, Section, Step};
 use super::{remedy, step_deadline};
 
-pub(super) struct Survey {
+pub(super) struct Discovered {
     pub(super) section: Section,
     pub(super) clusters: Vec<Located>,
 }
@@ -47,7 +47,7 @@ struct Surveyor {
     names: BTreeSet<String>,
 }
 
-pub(super) async fn survey(aws: Aws, fleet: Fleet, wanted: &BTreeSet<Wanted>) -> Survey {
+pub(super) async fn discover(aws: Aws, fleet: Fleet, wanted: &BTreeSet<Wanted>) -> Discovered {
     let Found { steps, clusters } = match step_deadline().limit("signing in", aws.own_session().principal()).await {
         Ok(caller) => {
             let (discovery, (names, arns)) = (Discovery::new(aws.clone(), fleet.clone()), Wanted::split(wanted));
@@ -55,7 +55,7 @@ pub(super) async fn survey(aws: Aws, fleet: Fleet, wanted: &BTreeSet<Wanted>) ->
         }
         Err(failure) => Found::step(Step::failed("identity", &failure.message, remedy::aws::sign_in(&failure))),
     };
-    Survey { section: Section { title: "AWS".to_owned(), steps }, clusters }
+    Discovered { section: Section { title: "AWS".to_owned(), steps }, clusters }
 }
 
 impl Surveyor {

@@ -68,9 +68,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     };
     if contexts.is_empty() || !args.scope.wanted().is_empty() {
         let fleet = args.scope.fleet(&config.fleet);
-        let survey = account::survey(args.scope.aws(&fleet).await?, fleet, &args.scope.wanted()).await;
-        print(&survey.section)?;
-        located = survey.clusters;
+        let discover = account::discover(args.scope.aws(&fleet).await?, fleet, &args.scope.wanted()).await;
+        print(&discover.section)?;
+        located = discover.clusters;
     }
 
     let brief = located.len() + contexts.len() > MOST_IN_FULL;

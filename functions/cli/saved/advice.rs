@@ -6,11 +6,11 @@ use eks_vigil_core::snapshot::{Api, Provider, State};
 use eks_vigil_core::{Snapshot, text};
 
 use super::document::Content;
-use super::group::{Group, Placed};
+use super::group::{ClusterFiles, Placed};
 
 const DESCRIBE_CLUSTER: &str = "aws eks describe-cluster --name CLUSTER --output json > cluster.json";
 
-pub(super) fn notes(group: &Group, snapshot: &Snapshot) -> Vec<Fix> {
+pub(super) fn notes(group: &ClusterFiles, snapshot: &Snapshot) -> Vec<Fix> {
     let commands =
         SaveCommands { name: if group.is_nameless { "CLUSTER" } else { &group.name }, id: group.id.as_ref() };
     let describe = || commands.aws("describe-cluster --name", "cluster");

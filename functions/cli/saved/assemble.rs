@@ -7,10 +7,10 @@ use eks_vigil_core::snapshot::{Cause, Failure, SourceName, State};
 use eks_vigil_core::{Snapshot, text};
 
 use super::advice;
-use super::document::{Content, Owner};
-use super::group::{Group, Placed};
+use super::document::{Content, OwningCluster};
+use super::group::{ClusterFiles, Placed};
 
-pub(super) fn snapshot(group: &Group) -> Result<Snapshot, Conflict> {
+pub(super) fn snapshot(group: &ClusterFiles) -> Result<Snapshot, Conflict> {
     let documents = || group.documents.iter().copied();
     let files = Files(documents().filter_map(|it| Some((it.input.label.as_str(), it.document.part()?))).collect());
     let notes = documents().filter_map(remark).chain(documents().filter_map(|placed| foreign_nodes(group, placed)));
@@ -31,7 +31,7 @@ pub(super) fn snapshot(group: &Group) -> Result<Snapshot, Conflict> {
 
 /// A source is `failed` when any file of it is damaged or partial, `ok` when a complete listing of it was saved, and
 /// otherwise `off`, though what a lone object shows is kept.
-fn state(group: &Group, files: &Files, source: SourceName) -> State {
+fn state(group: &ClusterFiles, files: &Files, source: SourceName) -> State {
     let fault = |placed: &&Placed| match &placed.document.content {
         Content::Fault(of, reason) if *of == source => Some(format!("{} {reason}", placed.input.label)),
         _ => None,
@@ -51,8 +51,8 @@ fn remark(placed: &Placed) -> Option<Fix> {
     Some(Fix::new(format!("{} {remark}.", placed.input.label)))
 }
 
-fn foreign_nodes(group: &Group, placed: &Placed) -> Option<Fix> {
-    let Owner::Hint(name) = &placed.document.owner else { return None };
+fn foreign_nodes(group: &ClusterFiles, placed: &Placed) -> Option<Fix> {
+    let OwningCluster::Hint(name) = &placed.document.owner else { return None };
     let is_foreign =
         !group.is_nameless && *name != group.name && placed.document.part()?.source == Some(SourceName::Nodes);
     let file = &placed.input.label;

@@ -6,12 +6,12 @@ use eks_vigil_core::{ClusterId, snapshot::SourceName};
 #[derive(Debug)]
 pub(super) struct Document {
     pub(super) content: Content,
-    pub(super) owner: Owner,
+    pub(super) owner: OwningCluster,
 }
 
 /// What a document says about the cluster that it belongs to.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Owner {
+pub(super) enum OwningCluster {
     Id(ClusterId),
     Name(String),
     /// A name that chooses among clusters but does not prove one: the label that eksctl gives a node.
@@ -31,7 +31,7 @@ pub(super) enum Content {
 
 impl Document {
     pub(super) fn new(content: Content) -> Self {
-        Self { content, owner: Owner::Unknown }
+        Self { content, owner: OwningCluster::Unknown }
     }
 
     pub(super) fn of(part: Part) -> Self {
@@ -39,7 +39,7 @@ impl Document {
     }
 
     /// A listing, and the fault that keeps it from being complete if there is one.
-    pub(super) fn listing(mut part: Part, fault: Option<String>, owner: &Owner) -> impl Iterator<Item = Self> {
+    pub(super) fn listing(mut part: Part, fault: Option<String>, owner: &OwningCluster) -> impl Iterator<Item = Self> {
         part.complete &= fault.is_none();
         let fault = part.source.zip(fault).map(|(source, reason)| Self::fault(source, reason));
         [Self::of(part)].into_iter().chain(fault).map(|document| document.owned_by(owner.clone()))
@@ -53,7 +53,7 @@ impl Document {
         Self::new(Content::Fault(source, reason.to_string()))
     }
 
-    pub(super) fn owned_by(self, owner: Owner) -> Self {
+    pub(super) fn owned_by(self, owner: OwningCluster) -> Self {
         Self { owner, ..self }
     }
 
@@ -75,7 +75,7 @@ impl Content {
     }
 }
 
-impl Owner {
+impl OwningCluster {
     /// From the ARN of a cluster or of something in one. People mask the account, so a name will do without it.
     pub(super) fn of(arn: &str, name: &str) -> Self {
         match ClusterId::owning(arn) {

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 
 use super::{
-    Gathered,
+    Recognised,
     files::{self, Input, Route},
     text::{Piece, Pieces},
 };
@@ -119,7 +119,7 @@ fn run(bytes: &[u8], format: Format) -> bool {
         }
     }
     let input = Input { label: "file".into(), place: "/saved/file".into(), route: Route::Argument };
-    let mut gathered = Gathered::default();
+    let mut gathered = Recognised::default();
     let Ok(saved) = gathered.add(&input, Some(&text)).and_then(|()| gathered.finish()) else { return false };
     let now = Timestamp::constant(1_772_323_200, 0);
     let judged =

@@ -10,7 +10,7 @@ use eks_vigil_core::snapshot::{Provider, SourceName};
 use eks_vigil_core::{ClusterId, text};
 
 use super::Error;
-use super::document::{Document, Owner};
+use super::document::{Document, OwningCluster};
 use super::files::{Input, Route};
 
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub(super) struct Placed<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Group<'a> {
+pub(super) struct ClusterFiles<'a> {
     pub(super) name: String,
     /// No document names the cluster, so it goes by the name of its folder or file.
     pub(super) is_nameless: bool,
@@ -29,7 +29,7 @@ pub(super) struct Group<'a> {
     pub(super) documents: Vec<&'a Placed<'a>>,
 }
 
-pub(super) fn by_cluster<'a>(documents: &'a [Placed<'a>]) -> Result<Vec<Group<'a>>, Error> {
+pub(super) fn by_cluster<'a>(documents: &'a [Placed<'a>]) -> Result<Vec<ClusterFiles<'a>>, Error> {
     let (mut shared, own): (Vec<_>, Vec<_>) = documents.iter().partition(|placed| placed.document.is_shared());
     let mut map = Map::default();
     let rest = map.place_by_id(own);
@@ -53,7 +53,7 @@ pub(super) fn by_cluster<'a>(documents: &'a [Placed<'a>]) -> Result<Vec<Group<'a
 /// The groups, and where each one's identifying documents lie. A group is known by its position.
 #[derive(Default)]
 struct Map<'a> {
-    groups: Vec<Group<'a>>,
+    groups: Vec<ClusterFiles<'a>>,
     /// By file, and by the folder that the file is directly in.
     beside: HashMap<&'a Path, BTreeSet<usize>>,
     /// By every folder above the file.
@@ -63,7 +63,7 @@ struct Map<'a> {
 
 impl<'a> Map<'a> {
     fn open(&mut self, name: &str, id: Option<&ClusterId>, is_nameless: bool) -> usize {
-        self.groups.push(Group { name: name.to_owned(), is_nameless, id: id.cloned(), documents: Vec::new() });
+        self.groups.push(ClusterFiles { name: name.to_owned(), is_nameless, id: id.cloned(), documents: Vec::new() });
         self.groups.len() - 1
     }
 
@@ -87,7 +87,7 @@ impl<'a> Map<'a> {
     fn place_by_id(&mut self, mut documents: Vec<&'a Placed<'a>>) -> Vec<&'a Placed<'a>> {
         let mut by_id = BTreeMap::new();
         documents.retain(|placed| {
-            let Owner::Id(id) = &placed.document.owner else { return true };
+            let OwningCluster::Id(id) = &placed.document.owner else { return true };
             let index = *by_id.entry(id).or_insert_with(|| self.open(id.name(), Some(id), false));
             self.anchor(index, placed);
             false
@@ -102,7 +102,7 @@ impl<'a> Map<'a> {
         }
         let mut rest = Vec::new();
         for placed in documents {
-            let Owner::Name(name) = &placed.document.owner else {
+            let OwningCluster::Name(name) = &placed.document.owner else {
                 rest.push(placed);
                 continue;
             };
@@ -164,7 +164,7 @@ impl<'a> Map<'a> {
     fn place_nearest(&mut self, placed: &'a Placed<'a>) -> Result<(), Error> {
         let mut nearest =
             self.outwards(placed.input).next().cloned().unwrap_or_else(|| (0..self.groups.len()).collect());
-        if let Owner::Hint(name) = &placed.document.owner {
+        if let OwningCluster::Hint(name) = &placed.document.owner {
             let is_named = |index: &usize| self.groups.get(*index).is_some_and(|group| group.name == *name);
             if nearest.iter().any(is_named) {
                 nearest.retain(is_named);

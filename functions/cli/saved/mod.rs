@@ -73,7 +73,7 @@ pub(crate) enum Error {
 /// `paths` are files, folders, or `-` for standard input.
 pub(crate) fn read(paths: &[PathBuf]) -> Result<Saved, Error> {
     let inputs = files::find(paths)?;
-    let mut gathered = Gathered::default();
+    let mut gathered = Recognised::default();
     for input in &inputs {
         // Only one file's text is in memory at a time.
         gathered.add(input, input.read()?.as_deref())?;
@@ -82,7 +82,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Saved, Error> {
 }
 
 #[derive(Default)]
-struct Gathered<'a> {
+struct Recognised<'a> {
     documents: Vec<Placed<'a>>,
     stored: Stored<'a>,
     problems: Vec<String>,
@@ -91,7 +91,7 @@ struct Gathered<'a> {
     has_unread_output: bool,
 }
 
-impl<'a> Gathered<'a> {
+impl<'a> Recognised<'a> {
     fn add(&mut self, input: &'a Input, text: Option<&str>) -> Result<(), Error> {
         let file = &input.label;
         let Some(text) = text else {

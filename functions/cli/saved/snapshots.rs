@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::files::{Input, Route};
-use super::group::Group;
+use super::group::ClusterFiles;
 use super::{Error, Saved};
 
 const SCAN_FORMAT: &str = "eks-vigil-scan";
@@ -126,7 +126,7 @@ impl<'a> Stored<'a> {
     }
 
     /// A snapshot is whole in itself, and is never joined with other files.
-    pub(super) fn refuse_second_copy(&self, group: &Group) -> Result<(), Error> {
+    pub(super) fn refuse_second_copy(&self, group: &ClusterFiles) -> Result<(), Error> {
         group.id.iter().zip(&group.documents).try_for_each(|(id, placed)| self.refuse(&id.to_string(), placed.input))
     }
 

@@ -14,7 +14,7 @@ pub(super) fn render(contents: &TableContents, now: Timestamp) -> serde_json::Re
 }
 
 fn cluster(state: &ClusterState, now: Timestamp) -> Value {
-    let pending = |it: &Pending| json!({"id": it.id, "route": it.route, "kind": it.news.kind(), "at": it.at, "retryAt": it.retry_at});
+    let pending = |it: &Pending| json!({"id": it.id, "route": it.route, "kind": it.notice.kind(), "at": it.at, "retryAt": it.retry_at});
     let closed = |it: &Closed| json!({"rule": it.rule, "subject": it.subject, "severity": it.severity, "at": it.at, "change": it.why, "routes": it.routes});
     json!({
         "name": state.id.name(),

@@ -140,14 +140,14 @@ fn remarks(state: &ClusterState, now: Timestamp) -> Vec<String> {
     remarks.extend(held.map(|(message, until)| {
         format!(
             "The {} for {} waits for other clusters until {}.",
-            message.news.kind().into_str(),
+            message.notice.kind().into_str(),
             message.route,
             moment(until, now)
         )
     }));
     let mut backlogs = BTreeMap::new();
     for message in state.pending.iter().filter(|message| message.held_until.is_none()) {
-        backlogs.entry(&message.route).or_insert((0, message.at)).0 += message.news.merged.max(1);
+        backlogs.entry(&message.route).or_insert((0, message.at)).0 += message.notice.merged.max(1);
     }
     remarks.extend(backlogs.into_iter().map(|(route, (messages, oldest))| {
         format!(
@@ -166,7 +166,7 @@ fn why(state: &ClusterState, finding: &Finding, now: Timestamp) -> String {
     for (route, told) in finding.told.iter().filter(|(_, told)| told.sent_as.is_some()) {
         let is_stuck = state.pending.iter().any(|message| {
             message.route == *route
-                && (message.at == told.at || (message.news.merged > 0 && message.news.findings.iter().any(is_it)))
+                && (message.at == told.at || (message.notice.merged > 0 && message.notice.findings.iter().any(is_it)))
         });
         routes.entry(told.at).or_default().push(if is_stuck {
             format!("{route} (not yet delivered)")

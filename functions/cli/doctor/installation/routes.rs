@@ -3,7 +3,7 @@
 use eks_vigil_core::fix::Fix;
 use eks_vigil_core::snapshot::Cause;
 use eks_vigil_engine::destinations::Topic;
-use eks_vigil_engine::probe::{RoutesProbe, Way};
+use eks_vigil_engine::probe::{RouteTarget, RoutesProbe};
 
 use super::{Installation, Step, is_denial};
 
@@ -14,10 +14,10 @@ pub(super) async fn test(installation: &Installation, probe: &RoutesProbe) -> Ve
     let mut steps = Vec::new();
     for route in &probe.routes {
         let whose = format!("the route {}", route.name);
-        steps.push(match &route.way {
-            Way::Topic(arn) => topic(installation, &whose, arn).await,
-            Way::Secret { error: None, .. } => Step::ok(SECRET, format!("{whose}: the function can read it")),
-            Way::Secret { arn, error: Some(error) } => {
+        steps.push(match &route.target {
+            RouteTarget::Topic(arn) => topic(installation, &whose, arn).await,
+            RouteTarget::Secret { error: None, .. } => Step::ok(SECRET, format!("{whose}: the function can read it")),
+            RouteTarget::Secret { arn, error: Some(error) } => {
                 Step::failed(SECRET, format!("{whose}: {error}"), mend_secret(arn, error))
             }
         });

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{Context, FileContents, Object, parse, sdk_forms::normalise};
-use crate::saved::document::{Document, Owner};
+use crate::saved::document::{Document, OwningCluster};
 use crate::saved::limits::Exceeded;
 use crate::saved::text::named_in;
 
@@ -65,9 +65,9 @@ fn is_description(form: &SavedDescription, fields: &Object, context: &Context) -
     !is_other_service && (is_cut_early || is_pared_down || form.marks.iter().any(|mark| fields.has(mark)))
 }
 
-fn owner(form: &SavedDescription, description: &Value) -> Owner {
+fn owner(form: &SavedDescription, description: &Value) -> OwningCluster {
     let text = |key| description.get(key).and_then(|value| Scalar::deserialize(value).ok()).unwrap_or_default().0;
-    form.owner.map(|(arn, name)| Owner::of(&text(arn), &text(name))).unwrap_or_default()
+    form.owner.map(|(arn, name)| OwningCluster::of(&text(arn), &text(name))).unwrap_or_default()
 }
 
 fn is_list(form: &SavedList, elements: &[&RawValue], object: &Object, context: &Context) -> bool {
@@ -109,7 +109,7 @@ fn read_list(
         part.data.addon_catalogue.data.entry(addon).or_default().entry(minor).or_default();
     }
     part.complete = true;
-    contents.documents.extend(Document::listing(part, fault, &Owner::of(&arn.unwrap_or_default(), "")));
+    contents.documents.extend(Document::listing(part, fault, &OwningCluster::of(&arn.unwrap_or_default(), "")));
     Ok(())
 }
 

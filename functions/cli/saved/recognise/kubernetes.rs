@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Context, FileContents, Object, bounded, parse};
-use crate::saved::document::{Document, Owner};
+use crate::saved::document::{Document, OwningCluster};
 use crate::saved::limits::Exceeded;
 use crate::saved::text::Damage;
 
@@ -185,7 +185,8 @@ impl Found {
 
     fn report(self, is_list: bool, fault: Option<String>, contents: &mut FileContents) {
         let names: Vec<_> = self.sources.values().flat_map(|(part, _)| &part.cluster_names).collect();
-        let owner = if let [name] = names.as_slice() { Owner::Hint((*name).clone()) } else { Owner::Unknown };
+        let owner =
+            if let [name] = names.as_slice() { OwningCluster::Hint((*name).clone()) } else { OwningCluster::Unknown };
         let fault = fault.or(self.has_garbled_item.then(|| "holds an item whose kind cannot be read".into()));
         for (mut part, unreadable) in self.sources.into_values() {
             part.complete &= is_list;

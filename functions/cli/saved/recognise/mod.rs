@@ -14,7 +14,7 @@ use eks_vigil_core::{Minor, text};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::document::{Content, Document, Owner};
+use super::document::{Content, Document, OwningCluster};
 use super::limits::{Exceeded, OBJECT_BYTES};
 use super::snapshots;
 use super::text::{Concern, Damage, Message, Piece, Pieces, Unread};
@@ -63,7 +63,11 @@ pub(super) fn read(text: &str) -> Result<FileContents, Exceeded> {
             Piece::NodeTable(nodes, damage) => {
                 let mut part = Part { complete: true, ..Part::of(SourceName::Nodes) };
                 part.data.nodes.data = nodes;
-                contents.documents.extend(Document::listing(part, damage.map(|it| it.to_string()), &Owner::Unknown));
+                contents.documents.extend(Document::listing(
+                    part,
+                    damage.map(|it| it.to_string()),
+                    &OwningCluster::Unknown,
+                ));
             }
             Piece::ServerVersion(version) => contents.server_version(VersionInfo::from_git_version(version)),
             Piece::Unread(form) => drop(unread.insert(form)),
@@ -75,7 +79,9 @@ pub(super) fn read(text: &str) -> Result<FileContents, Exceeded> {
             Piece::NoFinalLineBreak => {}
         }
         last_piece_began_at = first;
-        for document in contents.documents.iter_mut().skip(first).filter(|document| document.owner == Owner::Unknown) {
+        for document in
+            contents.documents.iter_mut().skip(first).filter(|document| document.owner == OwningCluster::Unknown)
+        {
             document.owner = command.owner();
         }
     }
@@ -246,12 +252,12 @@ impl Command<'_> {
         (!value.contains(['$', '%', '`', '<'])).then(|| value.to_owned())
     }
 
-    fn owner(self) -> Owner {
+    fn owner(self) -> OwningCluster {
         match self.flag("--cluster-name").or_else(|| self.flag("--name")) {
-            Some(name) => Owner::Name(name),
-            None => match self.flag("--context").map(|context| Owner::of(&context, "")) {
-                Some(Owner::Id(id)) => Owner::Id(id),
-                _ => Owner::Unknown,
+            Some(name) => OwningCluster::Name(name),
+            None => match self.flag("--context").map(|context| OwningCluster::of(&context, "")) {
+                Some(OwningCluster::Id(id)) => OwningCluster::Id(id),
+                _ => OwningCluster::Unknown,
             },
         }
     }

@@ -43,12 +43,12 @@ pub struct RoutesProbe {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RouteProbe {
     pub name: String,
-    pub way: Way,
+    pub target: RouteTarget,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Way {
+pub enum RouteTarget {
     Topic(String),
     /// With why it cannot be read or used, if so.
     Secret {

@@ -9,7 +9,7 @@ use eks_vigil_core::{Severity, alert::Message};
 use eks_vigil_engine::config::Route;
 use eks_vigil_engine::destinations::{Destination, Secrets, Transport, parse_url};
 use eks_vigil_engine::ports::{DeliveryError, MessagePublisher, SystemClock};
-use eks_vigil_engine::probe::{RouteProbe, Way};
+use eks_vigil_engine::probe::{RouteProbe, RouteTarget};
 use jiff::Timestamp;
 
 use self::secrets::SecretsManager;
@@ -40,8 +40,8 @@ impl Destinations {
     async fn probe_route(&self, route: &Route) -> RouteProbe {
         let name = route.filter.name.clone();
         let message = Message::test(&name, Severity::Info, Timestamp::now());
-        let way = match route.destination.kind().transport(&message, &self.deployment) {
-            Transport::Topic(topic, _) => Way::Topic(topic.arn().to_owned()),
+        let target = match route.destination.kind().transport(&message, &self.deployment) {
+            Transport::Topic(topic, _) => RouteTarget::Topic(topic.arn().to_owned()),
             Transport::Posts(secret, posts) => {
                 let usable = self.secrets.read_afresh(secret).await.and_then(|value| {
                     let mut urls = posts.iter().filter_map(|post| (post.fill)(&value));
@@ -49,10 +49,10 @@ impl Destinations {
                         parse_url(&url).map(drop).map_err(|why| format!("the secret is wrong: {why}"))
                     })
                 });
-                Way::Secret { arn: secret.arn.clone(), error: usable.err() }
+                RouteTarget::Secret { arn: secret.arn.clone(), error: usable.err() }
             }
         };
-        RouteProbe { name, way }
+        RouteProbe { name, target }
     }
 }
 

@@ -2,9 +2,9 @@
 
 mod config_layer;
 mod environment;
-mod gathered;
 mod invocation;
 mod logs;
+mod metrics;
 mod records;
 
 use std::error::Error;
@@ -20,7 +20,7 @@ use tracing::{Instrument, Level};
 pub use self::config_layer::serve_config_layers;
 use self::environment::Variables;
 pub use self::environment::{Environment, parse_deployment};
-pub use self::gathered::Gathered;
+pub use self::metrics::BatchedMetrics;
 pub use self::records::{check_jobs, dispatch_event};
 use eks_vigil_aws::{Aws, Settings};
 use eks_vigil_core::text::error_chain;

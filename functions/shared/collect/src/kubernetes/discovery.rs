@@ -23,12 +23,12 @@ pub struct Groups {
     #[serde(default)]
     kind: String,
     #[serde(alias = "items")]
-    groups: Vec<Group>,
+    groups: Vec<ApiGroup>,
 }
 
 objects! {
     /// The plain form has `name`, and the aggregated one `metadata`.
-    struct Group {
+    struct ApiGroup {
         name: Option<String>,
         metadata: Metadata,
         /// The preferred one first. A kind need not be in all of them.
@@ -67,7 +67,7 @@ struct Resources {
     resources: Vec<Resource>,
 }
 
-impl Group {
+impl ApiGroup {
     fn name(&self) -> &str {
         self.name.as_ref().unwrap_or(&self.metadata.name)
     }

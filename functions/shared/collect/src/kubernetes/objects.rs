@@ -21,14 +21,14 @@ pub(crate) use objects;
 /// One page of a list.
 #[derive(Debug, Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
-pub(crate) struct Page<T> {
+pub(crate) struct ObjectList<T> {
     #[serde(default, deserialize_with = "or_default")]
     pub(crate) metadata: ListMetadata,
     items: Option<Vec<T>>,
     kind: Option<String>,
 }
 
-impl<T> Page<T> {
+impl<T> ObjectList<T> {
     /// The API server writes an empty list of metadata as null, and no other list.
     pub(crate) fn take_items(&mut self) -> Option<Vec<T>> {
         self.items.take().or_else(|| (self.kind.as_deref() == Some("PartialObjectMetadataList")).then(Vec::new))

@@ -13,7 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::sleep;
 use url::form_urlencoded;
 
-use super::objects::Page;
+use super::objects::ObjectList;
 use super::reply::{CONNECT_TIMEOUT, NoReply, REQUEST_TIMEOUT, Reply};
 use super::{direct::Direct, transports::Transports};
 use crate::listing::{self, Bound, Listing};
@@ -142,7 +142,7 @@ impl Reader {
         accept: &str,
         keep: impl Fn(O) -> Option<T>,
     ) -> Listed<T> {
-        let take = |mut page: Page<O>| {
+        let take = |mut page: ObjectList<O>| {
             let items = page.take_items().map(|objects| objects.into_iter().filter_map(&keep).collect());
             Ok(listing::Page { items, token: page.metadata.token })
         };
@@ -175,7 +175,7 @@ impl Reader {
 
     /// Whether a collection has any object, at the cost of reading one.
     pub async fn has_any(&self, path: &str) -> Result<bool, ReadError> {
-        let mut page: Page<IgnoredAny> = self.get(&with_query(path, "limit=1")).await?;
+        let mut page: ObjectList<IgnoredAny> = self.get(&with_query(path, "limit=1")).await?;
         let what = title(path);
         let mut listing = Listing::new(&what, Bound::KUBERNETES);
         listing.add(listing::Page { items: page.take_items(), token: None })?;

@@ -8,7 +8,7 @@ use super::fit::Detail;
 use super::state::Mark;
 use super::track::{Ended, Tracked};
 use super::{
-    Audience, Change, ClusterState, Entry, Finding, FindingState, Incident, Known, News, Pending, Settings, Story,
+    Audience, Change, ClusterState, Entry, Finding, FindingState, Incident, Known, Notice, Pending, Settings, Story,
     Told, Upgrade, after, schedule, upgrade,
 };
 use crate::rules::{self, Role};
@@ -79,9 +79,9 @@ pub(super) fn entry(key: &str, finding: &Finding, change: Change, verdict: Optio
 
 impl ClusterState {
     /// News of this cluster that says nothing yet.
-    pub(super) fn draft(&self, story: Story, settings: &Settings) -> News {
+    pub(super) fn draft(&self, story: Story, settings: &Settings) -> Notice {
         let team = self.known.tags.get(&settings.policy.team_tag).cloned();
-        News { version: self.known.version, team, ..News::new(story, self.id.clone()) }
+        Notice { version: self.known.version, team, ..Notice::new(story, self.id.clone()) }
     }
 }
 
@@ -122,7 +122,7 @@ impl Listener<'_> {
     fn tell(&self, state: &mut ClusterState) -> Vec<Pending> {
         let were_open = self.pager_keys(&state.known, self.check.tracked.ended.iter().map(|ended| &ended.finding));
         let (resolved, resolved_as) = self.resolutions(&mut state.known);
-        let findings = self.news(state);
+        let findings = self.notice(state);
         let worst_of_both = worst(&findings).max(resolved_as).unwrap_or(Severity::Info);
         let upgrade = self.upgrade_to_tell(worst_of_both);
         let announced_as = if upgrade.is_some() {
@@ -139,16 +139,16 @@ impl Listener<'_> {
         let closes = were_open.difference(&self.pager_keys(&state.known, [].into_iter())).cloned().collect();
         // A reminder straight after an alert of all that is open would say the same again.
         let reminds = is_reminder_due && self.is_live() && self.takes(MessageKind::Reminder) && findings.len() < open;
-        let draft = |story| News { incident: incident.clone(), open, ..state.draft(story, self.check.settings) };
+        let draft = |story| Notice { incident: incident.clone(), open, ..state.draft(story, self.check.settings) };
 
         let mut all = Vec::new();
         if let Some(upgrade) = upgrade {
             let story = Story::PostUpgrade(Upgrade { to_do: self.to_do(&state.known, &findings), ..upgrade.clone() });
-            all.push((worst_of_both, News { findings, resolved, ..draft(story) }));
+            all.push((worst_of_both, Notice { findings, resolved, ..draft(story) }));
         } else {
-            all.extend(announced_as.map(|severity| (severity, News { findings, ..draft(Story::Alert) })));
+            all.extend(announced_as.map(|severity| (severity, Notice { findings, ..draft(Story::Alert) })));
             let resolved_as = resolved_as.filter(|_| self.takes(MessageKind::Resolved));
-            all.extend(resolved_as.map(|severity| (severity, News { resolved, ..draft(Story::Resolved) })));
+            all.extend(resolved_as.map(|severity| (severity, Notice { resolved, ..draft(Story::Resolved) })));
         }
         // An alert closes one too, when it raises the last of an incident's findings to an outage of its own.
         if let Some((_, last)) = all.last_mut().filter(|_| upgrade.is_some() || self.takes(MessageKind::Resolved)) {
@@ -156,26 +156,26 @@ impl Listener<'_> {
         }
         if reminds {
             let findings = self.reminder(&state.known);
-            all.extend(worst(&findings).map(|severity| (severity, News { findings, ..draft(Story::Reminder) })));
+            all.extend(worst(&findings).map(|severity| (severity, Notice { findings, ..draft(Story::Reminder) })));
         }
-        all.into_iter().map(|(severity, news)| self.seal(state, severity, news)).collect()
+        all.into_iter().map(|(severity, notice)| self.seal(state, severity, notice)).collect()
     }
 
-    fn seal(&self, state: &ClusterState, severity: Severity, mut news: News) -> Pending {
+    fn seal(&self, state: &ClusterState, severity: Severity, mut notice: Notice) -> Pending {
         let now = self.check.now;
-        news.last_upgrade = state.known.last_upgrade.filter(|last| match news.story {
+        notice.last_upgrade = state.known.last_upgrade.filter(|last| match notice.story {
             Story::PostUpgrade(_) => true,
             Story::Alert => now < after(last.seen_at, upgrade::RECENT),
             Story::Resolved | Story::Reminder => false,
         });
-        let mut listed = news.findings.iter().chain(news.upgrade().into_iter().flat_map(|upgrade| &upgrade.to_do));
+        let mut listed = notice.findings.iter().chain(notice.upgrade().into_iter().flat_map(|upgrade| &upgrade.to_do));
         let counts_down = listed.any(|it| it.change != Change::Silenced && rules::has_role(&it.rule, Role::CountsDown));
-        news.forced_upgrade = self.check.forced_upgrade.filter(|_| counts_down);
-        if news.story != Story::Resolved {
-            news.left_out.findings = state.known.untracked_from(self.audience.route.min_severity);
+        notice.forced_upgrade = self.check.forced_upgrade.filter(|_| counts_down);
+        if notice.story != Story::Resolved {
+            notice.left_out.findings = state.known.untracked_from(self.audience.route.min_severity);
         }
-        news.trim(Detail::FULL);
-        Pending::new(state.fresh_id(self.name(), news.kind().into_str()), self.name(), now, severity, news)
+        notice.trim(Detail::FULL);
+        Pending::new(state.fresh_id(self.name(), notice.kind().into_str()), self.name(), now, severity, notice)
     }
 
     fn pager_keys<'f>(&self, known: &'f Known, ended: impl Iterator<Item = &'f Finding>) -> BTreeSet<String> {
@@ -230,20 +230,20 @@ impl Listener<'_> {
         (resolved, severity)
     }
 
-    fn news(&self, state: &ClusterState) -> Vec<Entry> {
+    fn notice(&self, state: &ClusterState) -> Vec<Entry> {
         if !self.is_live() {
             return Vec::new();
         }
         // An incident that someone has acknowledged wakes nobody again, so each page opens one of its own.
         let new_outage = state.fresh_id(self.name(), "outage");
-        let news = state.known.findings.iter().filter_map(|(key, finding)| {
+        let notice = state.known.findings.iter().filter_map(|(key, finding)| {
             let (verdict, severity) = self.check.announceable(key, finding)?;
             let change = self.why_news(finding, severity)?;
             let is_new_outage = severity == Severity::Critical && change != Change::Repeated;
             let outage = if is_new_outage { Some(new_outage.clone()) } else { self.outage_of(finding) };
             Some(Entry { outage, ..entry(key, finding, change, Some(verdict)) })
         });
-        news.collect()
+        notice.collect()
     }
 
     fn outage_of(&self, finding: &Finding) -> Option<String> {
@@ -266,8 +266,8 @@ impl Listener<'_> {
         (severity == told.severity && told.repeat).then_some(Change::Repeated)
     }
 
-    fn record(&self, known: &mut Known, news: &[Entry], announced_as: Option<Severity>) {
-        for entry in news {
+    fn record(&self, known: &mut Known, notice: &[Entry], announced_as: Option<Severity>) {
+        for entry in notice {
             let Some(finding) = known.findings.get_mut(&entry.key) else { continue };
             let sent_as = finding.told.get(self.name()).and_then(|told| told.sent_as).max(announced_as);
             let told = Told {

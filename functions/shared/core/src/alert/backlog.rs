@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Change, ClusterState, Entry, LeftOut, News, Pending, Story, fit::Detail};
+use super::{Change, ClusterState, Entry, LeftOut, Notice, Pending, Story, fit::Detail};
 
 /// A route with more pending than this has them merged into one.
 const MAX_BACKLOG: usize = 20;
@@ -23,14 +23,14 @@ impl ClusterState {
             let backlog: Vec<_> = self.pending.extract_if(.., |message| is_in_backlog(message)).collect();
             let Some(mut merged) = merge(&backlog, self.fresh_id(&route, "merged")) else { continue };
             if let Some(incident) = self.known.incidents.get_mut(&route) {
-                match &merged.news.incident {
+                match &merged.notice.incident {
                     // The route may know the first incident of the backlog, and knows none of the later ones.
-                    Some(first) if !merged.news.is_overtaken => incident.id.clone_from(first),
-                    _ => merged.news.incident = Some(incident.id.clone()),
+                    Some(first) if !merged.notice.is_overtaken => incident.id.clone_from(first),
+                    _ => merged.notice.incident = Some(incident.id.clone()),
                 }
                 let told = self.known.findings.values().filter_map(|finding| finding.told.get(&route));
                 let open: BTreeSet<_> = told.map(|told| told.outage.as_ref().unwrap_or(&incident.id)).collect();
-                merged.news.closes.retain(|key| !open.contains(key));
+                merged.notice.closes.retain(|key| !open.contains(key));
             }
             self.pending.push(merged);
         }
@@ -45,7 +45,7 @@ struct Progress {
     entry: Entry,
 }
 
-fn progress<'a>(backlog: impl Iterator<Item = &'a News>) -> BTreeMap<&'a str, Progress> {
+fn progress<'a>(backlog: impl Iterator<Item = &'a Notice>) -> BTreeMap<&'a str, Progress> {
     let mut progress = BTreeMap::<&str, Progress>::new();
     for message in backlog {
         let opened = message.findings.iter().map(|entry| (entry, true));
@@ -71,50 +71,50 @@ fn progress<'a>(backlog: impl Iterator<Item = &'a News>) -> BTreeMap<&'a str, Pr
 /// One message with the newest entry of each finding, and the newest news of an upgrade.
 fn merge(backlog: &[Pending], id: String) -> Option<Pending> {
     let last = backlog.last()?;
-    let merged = backlog.iter().map(|message| message.news.merged.max(1)).sum();
-    let changes = || backlog.iter().filter(|message| message.news.story != Story::Reminder);
+    let merged = backlog.iter().map(|message| message.notice.merged.max(1)).sum();
+    let changes = || backlog.iter().filter(|message| message.notice.story != Story::Reminder);
     let Some(severity) = changes().map(|message| message.severity).max() else {
-        return Some(Pending::new(id, &last.route, last.at, last.severity, News { merged, ..last.news.clone() }));
+        return Some(Pending::new(id, &last.route, last.at, last.severity, Notice { merged, ..last.notice.clone() }));
     };
 
-    let all = || changes().map(|message| &message.news);
+    let all = || changes().map(|message| &message.notice);
     let progress = progress(all());
     let entries = |is_open| {
         progress.values().filter(|finding| finding.is_open == is_open).map(|finding| finding.entry.clone()).collect()
     };
     let (findings, resolved): (Vec<_>, _) = (entries(true), entries(false));
-    let left_out = all().map(|news| news.left_out).fold(LeftOut::default(), |sum, more| LeftOut {
+    let left_out = all().map(|notice| notice.left_out).fold(LeftOut::default(), |sum, more| LeftOut {
         findings: sum.findings + more.findings,
         resolved: sum.resolved + more.resolved,
         to_do: sum.to_do.max(more.to_do),
         critical: sum.critical + more.critical,
     });
-    let story = match all().rev().find_map(News::upgrade).cloned() {
+    let story = match all().rev().find_map(Notice::upgrade).cloned() {
         Some(mut upgrade) => {
             upgrade.to_do.retain(|entry| !progress.contains_key(&*entry.key));
             Story::PostUpgrade(upgrade)
         }
-        None if findings.is_empty() && (left_out.findings == 0 || last.news.open == 0) => Story::Resolved,
+        None if findings.is_empty() && (left_out.findings == 0 || last.notice.open == 0) => Story::Resolved,
         None => Story::Alert,
     };
-    let mut closes: Vec<_> = all().flat_map(|news| &news.closes).cloned().collect();
+    let mut closes: Vec<_> = all().flat_map(|notice| &notice.closes).cloned().collect();
     let mut met = BTreeSet::new();
     closes.retain(|key| met.insert(key.clone()));
     // The pager may know the oldest. It cannot know many more, since a dead route hears nothing.
     closes.truncate(MAX_BACKLOG);
-    let mut news = News {
+    let mut notice = Notice {
         story,
-        incident: backlog.iter().find_map(|message| message.news.incident.clone()),
+        incident: backlog.iter().find_map(|message| message.notice.incident.clone()),
         findings,
         resolved,
         closes,
         left_out,
         merged,
-        is_overtaken: backlog.iter().any(|message| message.news.is_overtaken),
-        last_upgrade: all().rev().find_map(|news| news.last_upgrade),
-        forced_upgrade: all().rev().find_map(|news| news.forced_upgrade),
-        ..last.news.clone()
+        is_overtaken: backlog.iter().any(|message| message.notice.is_overtaken),
+        last_upgrade: all().rev().find_map(|notice| notice.last_upgrade),
+        forced_upgrade: all().rev().find_map(|notice| notice.forced_upgrade),
+        ..last.notice.clone()
     };
-    news.trim(Detail::FULL);
-    Some(Pending::new(id, &last.route, last.at, severity, news))
+    notice.trim(Detail::FULL);
+    Some(Pending::new(id, &last.route, last.at, severity, notice))
 }

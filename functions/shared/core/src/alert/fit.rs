@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{ClusterState, Entry, News, Story, encoding::pack};
+use super::{ClusterState, Entry, Notice, Story, encoding::pack};
 use crate::{Severity, text};
 
 /// Leaves room for the item's other attributes, and for silences written before the next check.
@@ -73,7 +73,7 @@ fn critical(entries: &[Entry]) -> usize {
     entries.iter().filter(|entry| entry.severity == Severity::Critical).count()
 }
 
-impl News {
+impl Notice {
     pub(super) fn trim(&mut self, detail: Detail) {
         let dropped = detail.apply(&mut self.findings);
         self.left_out.findings += dropped.len();
@@ -115,7 +115,7 @@ impl ClusterState {
     }
 
     fn trim_pending(&mut self, detail: Detail) {
-        self.pending.iter_mut().for_each(|message| message.news.trim(detail));
+        self.pending.iter_mut().for_each(|message| message.notice.trim(detail));
     }
 
     fn clip_subjects(&mut self, max_bytes: usize) {

@@ -16,19 +16,19 @@ use crate::text::digest;
 impl Pending {
     /// Messages with the same likeness may be grouped.
     pub fn likeness(&self) -> String {
-        let news = &self.news;
+        let notice = &self.notice;
         let causes: BTreeSet<_> =
-            news.entries().map(|it| (&it.rule, Subject::of(&it.subject).shared(), it.severity, it.change)).collect();
+            notice.entries().map(|it| (&it.rule, Subject::of(&it.subject).shared(), it.severity, it.change)).collect();
         // An upgrade, a backlog and what comes late are each one cluster's own story.
-        let is_own = news.upgrade().is_some() || news.merged > 0 || news.is_overtaken;
-        let owner = is_own.then_some(&news.cluster);
-        digest(&[&format!("{:?}", (news.kind(), self.severity, &news.team, causes, owner))], 16)
+        let is_own = notice.upgrade().is_some() || notice.merged > 0 || notice.is_overtaken;
+        let owner = is_own.then_some(&notice.cluster);
+        digest(&[&format!("{:?}", (notice.kind(), self.severity, &notice.team, causes, owner))], 16)
     }
 
     /// The worst sorts first: the nearest deadline, the oldest minor, and the most findings.
     pub fn rank(&self) -> impl Ord + use<> {
-        let news = &self.news;
-        (news.forced_upgrade.unwrap_or(Timestamp::MAX), news.version, Reverse(news.entries().count()))
+        let notice = &self.notice;
+        (notice.forced_upgrade.unwrap_or(Timestamp::MAX), notice.version, Reverse(notice.entries().count()))
     }
 }
 
@@ -40,7 +40,7 @@ impl Message {
         if members.len() == 1 {
             return Some(first);
         }
-        let members = members.into_iter().map(|Pending { id, news, .. }| Member { id, news });
+        let members = members.into_iter().map(|Pending { id, notice, .. }| Member { id, notice });
         Some(Self { content: Content::Group(members.collect()), ..first })
     }
 }

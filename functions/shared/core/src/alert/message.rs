@@ -22,7 +22,7 @@ pub struct Message {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
-    News(Box<News>),
+    Notice(Box<Notice>),
     /// Several clusters with like news, the worst first.
     Group(Vec<Member>),
     Digest(Box<Digest>),
@@ -37,13 +37,13 @@ pub enum Content {
 pub struct Member {
     /// The id that its message would have had alone.
     pub id: String,
-    pub news: News,
+    pub notice: Notice,
 }
 
 /// What one check tells one route of one cluster. Every list has its worst entry first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct News {
+pub struct Notice {
     pub story: Story,
     pub cluster: ClusterId,
     pub version: Option<Minor>,
@@ -137,18 +137,18 @@ impl Message {
         match &self.content {
             Content::Digest(_) => MessageKind::Digest,
             Content::Test { .. } => MessageKind::Test,
-            Content::News(_) | Content::Group(_) => self.leading_news().map(News::kind).unwrap_or_default(),
+            Content::Notice(_) | Content::Group(_) => self.leading_notice().map(Notice::kind).unwrap_or_default(),
         }
     }
 
     /// `None` unless it is about one cluster.
-    pub fn news(&self) -> Option<&News> {
-        if let Content::News(news) = &self.content { Some(news) } else { None }
+    pub fn notice(&self) -> Option<&Notice> {
+        if let Content::Notice(notice) = &self.content { Some(notice) } else { None }
     }
 
     /// Its own, or that of a group's worst member.
-    pub fn leading_news(&self) -> Option<&News> {
-        self.news().or_else(|| Some(&self.members().first()?.news))
+    pub fn leading_notice(&self) -> Option<&Notice> {
+        self.notice().or_else(|| Some(&self.members().first()?.notice))
     }
 
     pub fn members(&self) -> &[Member] {
@@ -158,20 +158,20 @@ impl Message {
     pub fn incident(&self) -> Option<&str> {
         match &self.content {
             Content::Test { incident, .. } => Some(incident),
-            _ => self.news()?.incident.as_deref(),
+            _ => self.notice()?.incident.as_deref(),
         }
     }
 
     pub fn open(&self) -> usize {
-        self.news().map_or_else(|| self.members().iter().map(|member| member.news.open).sum(), |news| news.open)
+        self.notice().map_or_else(|| self.members().iter().map(|member| member.notice.open).sum(), |notice| notice.open)
     }
 
     pub fn is_page(&self) -> bool {
-        self.news().is_some_and(News::is_page)
+        self.notice().is_some_and(Notice::is_page)
     }
 }
 
-impl News {
+impl Notice {
     /// News that says nothing yet.
     pub fn new(story: Story, cluster: ClusterId) -> Self {
         Self {

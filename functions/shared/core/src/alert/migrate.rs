@@ -21,16 +21,16 @@ fn each_object(list: Option<&mut Value>, change: fn(&mut Fields)) {
 }
 
 fn message(message: &mut Fields) {
-    let mut news = std::mem::take(message);
+    let mut notice = std::mem::take(message);
     for field in ["id", "route", "at", "severity", "formerAddress", "heldUntil"] {
-        message.extend(news.remove_entry(field));
+        message.extend(notice.remove_entry(field));
     }
     message.get_mut("formerAddress").and_then(Value::as_object_mut).into_iter().for_each(address);
-    message.extend(news.remove("claim").and_then(|claim| Some(("group".into(), claim.get("id")?.clone()))));
+    message.extend(notice.remove("claim").and_then(|claim| Some(("group".into(), claim.get("id")?.clone()))));
 
-    each_object(news.get_mut("findings"), entry);
-    each_object(news.get_mut("resolved"), entry);
-    let story = match (news.remove("upgrade"), news.remove("kind")) {
+    each_object(notice.get_mut("findings"), entry);
+    each_object(notice.get_mut("resolved"), entry);
+    let story = match (notice.remove("upgrade"), notice.remove("kind")) {
         (Some(Value::Object(mut upgrade)), _) => {
             each_object(upgrade.get_mut("toDo"), entry);
             // It would have said "complete as far as can be seen".
@@ -41,11 +41,11 @@ fn message(message: &mut Fields) {
         }
         (_, kind) => kind.unwrap_or_default(),
     };
-    news.insert("story".into(), story);
+    notice.insert("story".into(), story);
     // A pager had one incident for a cluster, which closed with its last finding.
-    let incident = news.get("incident").filter(|id| id.is_string() && news.get("open") == Some(&json!(0)));
-    news.extend(incident.map(|id| ("closes".into(), json!([id]))));
-    message.insert("news".into(), news.into());
+    let incident = notice.get("incident").filter(|id| id.is_string() && notice.get("open") == Some(&json!(0)));
+    notice.extend(incident.map(|id| ("closes".into(), json!([id]))));
+    message.insert("news".into(), notice.into());
 }
 
 /// Its fix was text, beside the positions of the steps that only read.

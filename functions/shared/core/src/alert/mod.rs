@@ -28,7 +28,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::encoding::EncodingError;
 pub use self::message::{
-    Change, Content, Digest, Entry, LastUpgrade, LeftOut, Member, Message, News, Note, Stage, Story, Upgrade,
+    Change, Content, Digest, Entry, LastUpgrade, LeftOut, Member, Message, Note, Notice, Stage, Story, Upgrade,
 };
 pub use self::outbox::{Fate, Line, Pending};
 pub use self::rerouting::Address;

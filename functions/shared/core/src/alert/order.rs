@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Change, LeftOut, News, Pending, Story};
+use super::{Change, LeftOut, Notice, Pending, Story};
 
 /// Those that no earlier message holds up.
 pub(super) fn unblocked(pending: &[Pending]) -> impl Iterator<Item = &Pending> {
     let is_free = |(position, message): &(usize, &Pending)| {
         let mut earlier = pending.iter().take(*position).filter(|it| it.is_in_line_with(message));
-        !earlier.any(|it| message.news.must_follow(&it.news))
+        !earlier.any(|it| message.notice.must_follow(&it.notice))
     };
     pending.iter().enumerate().filter(is_free).map(|(_, message)| message)
 }
@@ -20,17 +20,17 @@ pub(super) fn make_way_for_pages(pending: &mut Vec<Pending>, now: Timestamp) {
     let mut emptied = BTreeSet::new();
     for position in 0..pending.len() {
         let Some((earlier, [page, ..])) = pending.split_at_mut_checked(position) else { continue };
-        if !page.news.is_page() {
+        if !page.notice.is_page() {
             continue;
         }
         for lesser in earlier.iter_mut().rev() {
-            let gives_way = lesser.is_in_line_with(page) && !lesser.news.is_page() && !lesser.is_being_sent(now);
-            if gives_way && page.news.must_follow(&lesser.news) {
-                lesser.news.give_way_to(&mut page.news);
+            let gives_way = lesser.is_in_line_with(page) && !lesser.notice.is_page() && !lesser.is_being_sent(now);
+            if gives_way && page.notice.must_follow(&lesser.notice) {
+                lesser.notice.give_way_to(&mut page.notice);
                 // It no longer says what the rest of its group does.
                 lesser.group = None;
-                if lesser.news.says_nothing() {
-                    page.news.closes.append(&mut lesser.news.closes);
+                if lesser.notice.says_nothing() {
+                    page.notice.closes.append(&mut lesser.notice.closes);
                     emptied.insert(lesser.id.clone());
                 }
             }
@@ -39,13 +39,13 @@ pub(super) fn make_way_for_pages(pending: &mut Vec<Pending>, now: Timestamp) {
     pending.retain(|message| !emptied.contains(&message.id));
 }
 
-impl News {
+impl Notice {
     fn must_follow(&self, earlier: &Self) -> bool {
         let keys: BTreeSet<_> = self.entries().map(|entry| &entry.key).collect();
         let shares_a_finding = earlier.entries().any(|entry| keys.contains(&entry.key));
         let undoes = |a: &Self, b: &Self| !a.closes.is_empty() && b.triggers().iter().any(|key| a.closes.contains(key));
         // What was left out for want of room may be about anything.
-        let may_share = [self, earlier].iter().any(|news| news.left_out != LeftOut::default());
+        let may_share = [self, earlier].iter().any(|notice| notice.left_out != LeftOut::default());
         let are_upgrades = self.upgrade().is_some() && earlier.upgrade().is_some();
         shares_a_finding
             || undoes(self, earlier)

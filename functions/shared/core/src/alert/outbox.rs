@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, ClusterState, Content, Message, News, SetAside, after, is_default, order, schedule};
+use super::{Address, ClusterState, Content, Message, Notice, SetAside, after, is_default, order, schedule};
 use crate::{Severity, text};
 
 const MAX_SET_ASIDE: usize = 10;
@@ -24,7 +24,7 @@ pub struct Pending {
     pub route: String,
     pub at: Timestamp,
     pub severity: Severity,
-    pub news: News,
+    pub notice: Notice,
     /// Set when its route has since been removed, or led elsewhere: it then goes here, if that can still be done.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_address: Option<Address>,
@@ -59,13 +59,13 @@ pub enum Fate {
 }
 
 impl Pending {
-    pub(super) fn new(id: String, route: &str, at: Timestamp, severity: Severity, news: News) -> Self {
+    pub(super) fn new(id: String, route: &str, at: Timestamp, severity: Severity, notice: Notice) -> Self {
         Self {
             id,
             route: route.to_owned(),
             at,
             severity,
-            news,
+            notice,
             former_address: None,
             held_until: None,
             group: None,
@@ -76,8 +76,8 @@ impl Pending {
     }
 
     pub fn message(&self) -> Message {
-        let Self { id, route, at, severity, news, .. } = self.clone();
-        Message { id, route, at, severity, content: Content::News(news.into()) }
+        let Self { id, route, at, severity, notice, .. } = self.clone();
+        Message { id, route, at, severity, content: Content::Notice(notice.into()) }
     }
 
     pub fn is_being_sent(&self, now: Timestamp) -> bool {
@@ -97,7 +97,7 @@ impl Line {
     /// The next that a check may send, pages first.
     pub fn next(&self, now: Timestamp) -> Option<&Pending> {
         let is_untried = |it: &&Pending| it.retry_at.is_none() && it.held_until.is_none() && !it.is_being_sent(now);
-        order::unblocked(&self.0).filter(is_untried).min_by_key(|it| !it.news.is_page())
+        order::unblocked(&self.0).filter(is_untried).min_by_key(|it| !it.notice.is_page())
     }
 
     pub fn record(&mut self, id: &str, fate: &Fate, now: Timestamp) {
@@ -112,7 +112,7 @@ fn record(pending: &mut Vec<Pending>, id: &str, fate: &Fate, now: Timestamp) -> 
         Fate::Sent | Fate::Refused(_) | Fate::Dropped => {
             let message = pending.remove(position);
             for earlier in pending.iter_mut().take(position).filter(|it| it.is_in_line_with(&message)) {
-                earlier.news.is_overtaken |= *fate == Fate::Sent;
+                earlier.notice.is_overtaken |= *fate == Fate::Sent;
             }
             return Some(message);
         }
@@ -166,8 +166,15 @@ impl ClusterState {
     pub fn record(&mut self, id: &str, fate: &Fate, now: Timestamp) {
         let were_free: BTreeSet<_> = order::unblocked(&self.pending).map(|it| it.id.clone()).collect();
         if let (Some(message), Fate::Refused(error)) = (record(&mut self.pending, id, fate, now), fate) {
-            let Pending { id, route, at, severity, news, .. } = message;
-            self.set_aside.push(SetAside { id, route, kind: news.kind(), severity, at, error: text::clip(error, 300) });
+            let Pending { id, route, at, severity, notice, .. } = message;
+            self.set_aside.push(SetAside {
+                id,
+                route,
+                kind: notice.kind(),
+                severity,
+                at,
+                error: text::clip(error, 300),
+            });
             self.set_aside.drain(..self.set_aside.len().saturating_sub(MAX_SET_ASIDE));
         }
         order::make_way_for_pages(&mut self.pending, now);

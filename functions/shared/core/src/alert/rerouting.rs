@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::fit::Detail;
-use super::{Audience, Change, ClusterState, Entry, LeftOut, News, Pending, Settings, Story, after, announce};
+use super::{Audience, Change, ClusterState, Entry, LeftOut, Notice, Pending, Settings, Story, after, announce};
 use crate::Severity;
 use crate::text::digest;
 
@@ -57,7 +57,7 @@ impl ClusterState {
     pub(super) fn drop_unheard(&mut self) {
         let unheard = self.unheard_incidents();
         self.pending
-            .retain(|message| message.news.incident.as_ref().is_some_and(|incident| !unheard.contains(incident)));
+            .retain(|message| message.notice.incident.as_ref().is_some_and(|incident| !unheard.contains(incident)));
     }
 
     fn routes_in_use(&self) -> BTreeSet<String> {
@@ -104,7 +104,7 @@ impl ClusterState {
         let unheard = self.unheard_incidents();
         let mut upgrades = Vec::new();
         for message in self.pending.iter_mut().filter(|it| it.route == route && it.former_address.is_none()) {
-            if message.news.incident.as_ref().is_some_and(|incident| !unheard.contains(incident)) {
+            if message.notice.incident.as_ref().is_some_and(|incident| !unheard.contains(incident)) {
                 upgrades.extend(only_the_upgrade(message));
                 message.former_address = Some(former.clone());
             }
@@ -122,14 +122,14 @@ impl ClusterState {
         }
         if let Some(severity) = severity.filter(|_| former.takes_resolutions) {
             let closes = announce::pager_keys(self.known.findings.values(), route, Some(incident));
-            let mut news = News {
+            let mut notice = Notice {
                 incident: Some(incident.id.clone()),
                 resolved,
                 closes: closes.into_iter().collect(),
                 ..self.draft(Story::Resolved, settings)
             };
-            news.trim(Detail::FULL);
-            let message = Pending::new(self.fresh_id(route, "rerouted"), route, now, severity, news);
+            notice.trim(Detail::FULL);
+            let message = Pending::new(self.fresh_id(route, "rerouted"), route, now, severity, notice);
             self.pending.push(Pending { former_address: Some(former.clone()), ..message });
         }
         self.forget_incident(route);
@@ -138,28 +138,28 @@ impl ClusterState {
     /// The incidents whose very first message is still pending.
     fn unheard_incidents(&self) -> BTreeSet<String> {
         let mut met = BTreeSet::new();
-        let firsts = self.pending.iter().map(|message| &message.news).filter(|news| met.insert(&news.incident));
-        let opens_incident = |news: &&News| {
-            !news.is_overtaken
-                && news.findings.len() + news.left_out.findings >= news.open
-                && news.findings.iter().all(|entry| entry.change == Change::Opened)
-                && news.resolved.iter().all(|entry| entry.change == Change::Missed)
+        let firsts = self.pending.iter().map(|message| &message.notice).filter(|notice| met.insert(&notice.incident));
+        let opens_incident = |notice: &&Notice| {
+            !notice.is_overtaken
+                && notice.findings.len() + notice.left_out.findings >= notice.open
+                && notice.findings.iter().all(|entry| entry.change == Change::Opened)
+                && notice.resolved.iter().all(|entry| entry.change == Change::Missed)
         };
-        firsts.filter(opens_incident).filter_map(|news| news.incident.clone()).collect()
+        firsts.filter(opens_incident).filter_map(|notice| notice.incident.clone()).collect()
     }
 }
 
 /// A post-upgrade message for a new destination, which will hear of what is open from an alert of its own.
 fn only_the_upgrade(message: &Pending) -> Option<Pending> {
-    let (news, mut upgrade) = (&message.news, message.news.upgrade()?.clone());
-    upgrade.to_do.splice(..0, news.findings.iter().cloned());
-    let news = News {
-        version: news.version,
-        team: news.team.clone(),
-        last_upgrade: news.last_upgrade,
-        forced_upgrade: news.forced_upgrade,
-        left_out: LeftOut { to_do: news.left_out.to_do + news.left_out.findings, ..LeftOut::default() },
-        ..News::new(Story::PostUpgrade(upgrade), news.cluster.clone())
+    let (notice, mut upgrade) = (&message.notice, message.notice.upgrade()?.clone());
+    upgrade.to_do.splice(..0, notice.findings.iter().cloned());
+    let notice = Notice {
+        version: notice.version,
+        team: notice.team.clone(),
+        last_upgrade: notice.last_upgrade,
+        forced_upgrade: notice.forced_upgrade,
+        left_out: LeftOut { to_do: notice.left_out.to_do + notice.left_out.findings, ..LeftOut::default() },
+        ..Notice::new(Story::PostUpgrade(upgrade), notice.cluster.clone())
     };
-    Some(Pending::new(digest(&[&message.id, "moved"], 32), &message.route, message.at, Severity::Info, news))
+    Some(Pending::new(digest(&[&message.id, "moved"], 32), &message.route, message.at, Severity::Info, notice))
 }

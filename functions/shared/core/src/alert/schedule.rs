@@ -98,7 +98,7 @@ impl Pending {
 
 /// A page is tried on every tick of its first hour.
 pub(super) fn after_failure(message: &Pending, now: Timestamp) -> Timestamp {
-    let since = if message.news.is_page() { after(message.at, SignedDuration::from_hours(1)) } else { message.at };
+    let since = if message.notice.is_page() { after(message.at, SignedDuration::from_hours(1)) } else { message.at };
     back_off(since, NEXT_TICK, now)
 }
 
@@ -108,7 +108,7 @@ pub(super) fn after_pause(until: Timestamp, now: Timestamp) -> Timestamp {
 
 /// When a check should look for a message that was left to a job.
 pub(super) fn unless_job_is_lost(message: &Pending, now: Timestamp) -> Timestamp {
-    let is_urgent = message.news.is_page() || message.held_until.is_some();
+    let is_urgent = message.notice.is_page() || message.held_until.is_some();
     back_off(message.at, if is_urgent { NEXT_TICK } else { SECOND_TICK }, now)
 }
 

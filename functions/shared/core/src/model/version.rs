@@ -86,7 +86,7 @@ impl PlatformVersion {
 /// The major.minor.patch of an add-on: what the add-on's authors released, before EKS built it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[display("v{minor}.{patch}")]
-pub(crate) struct Release {
+pub(crate) struct AddonRelease {
     pub(crate) minor: Minor,
     patch: u32,
 }
@@ -97,7 +97,7 @@ pub(crate) struct Release {
 #[display("{text}")]
 pub struct AddonVersion {
     text: String,
-    release: Option<Release>,
+    release: Option<AddonRelease>,
     build: Option<u32>,
 }
 
@@ -108,7 +108,7 @@ impl AddonVersion {
         Some(tag.into())
     }
 
-    pub(crate) fn release(&self) -> Option<Release> {
+    pub(crate) fn release(&self) -> Option<AddonRelease> {
         self.release
     }
 
@@ -129,7 +129,7 @@ impl AddonVersion {
 impl From<String> for AddonVersion {
     fn from(text: String) -> Self {
         let patch = text.splitn(3, '.').nth(2).and_then(split_number).map(|(patch, _)| patch);
-        let release = Minor::leading(&text).zip(patch).map(|(minor, patch)| Release { minor, patch });
+        let release = Minor::leading(&text).zip(patch).map(|(minor, patch)| AddonRelease { minor, patch });
         let build = text.split_once("-eksbuild.").and_then(|(_, rest)| split_number(rest)).map(|(build, _)| build);
         Self { text, release, build }
     }

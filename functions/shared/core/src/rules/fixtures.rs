@@ -223,7 +223,7 @@ fn nothing_ends_as_fixed_when_a_source_fails_or_is_switched_off() {
                 sources.iter().for_each(|source| _ = blinded.set(*source, state.clone()));
                 let later = check(check(announced.clone(), &blinded, 9), &blinded, 13);
                 let was_open = |entry: &&alert::Entry| announced.known.findings.contains_key(&entry.key);
-                for entry in later.pending.iter().flat_map(|message| &message.news.resolved).filter(was_open) {
+                for entry in later.pending.iter().flat_map(|message| &message.notice.resolved).filter(was_open) {
                     closed += 1;
                     // The failure that it reported is over once the source is off.
                     if (entry.change != Change::NoLongerChecked || state != State::Off)

@@ -101,7 +101,7 @@ fn judge(inventory: &Inventory, target: &UpdateTarget, log: &UpdateLog) -> Answe
 }
 
 pub(super) fn recent_failure<'a>(inventory: &Inventory, log: &'a UpdateLog) -> Option<&'a Update> {
-    log.newest().filter(|it| it.status == "Failed" && inventory.now.duration_since(it.created_at) <= REMEMBERED)
+    log.newest().filter(|it| it.has_failed() && inventory.now.duration_since(it.created_at) <= REMEMBERED)
 }
 
 fn eviction_holders(inventory: &Inventory, target: &UpdateTarget, update: &Update) -> Option<Holders> {
@@ -111,6 +111,6 @@ fn eviction_holders(inventory: &Inventory, target: &UpdateTarget, update: &Updat
     drain::holders(
         inventory,
         &drain::find(inventory),
-        inventory.pools.iter().find(|pool| pool.id.to_string() == target.to_string())?,
+        inventory.pools.iter().find(|pool| pool.id.to_string() == target.subject())?,
     )
 }

@@ -22,13 +22,13 @@ pub struct Budget {
     /// `None` for a manifest.
     pub status: Option<BudgetStatus>,
     /// The object that controls it, and would undo an edit.
-    pub owner: Option<Owner>,
+    pub owner: Option<OwnerObject>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(default)]
 #[display("{kind} {name}")]
-pub struct Owner {
+pub struct OwnerObject {
     pub group: String,
     pub kind: String,
     pub name: String,
@@ -103,7 +103,7 @@ impl Budget {
     /// Its operator moves the primary of a database away from a node that is cordoned.
     pub(crate) fn fails_over(&self) -> bool {
         let operators = ["postgresql.cnpg.io", "postgresql.k8s.enterprisedb.io"];
-        let is_of_primary = |owner: &Owner| self.name.strip_suffix("-primary") == Some(&owner.name);
+        let is_of_primary = |owner: &OwnerObject| self.name.strip_suffix("-primary") == Some(&owner.name);
         self.owner.as_ref().is_some_and(|owner| operators.contains(&owner.group.as_str()) && is_of_primary(owner))
     }
 

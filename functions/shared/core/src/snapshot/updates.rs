@@ -107,6 +107,10 @@ impl Update {
         matches!(self.status.as_str(), "Successful" | "Failed" | "Cancelled")
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.status == "Failed"
+    }
+
     /// When it should have ended. Draining nodes takes far longer than moving a control plane.
     pub fn overdue_at(&self, target: &UpdateTarget) -> Timestamp {
         let drains_nodes = matches!(target, UpdateTarget::Nodegroup(_)) || self.kind == "VersionRollback";

@@ -1,6 +1,6 @@
 //! Collect, evaluate, step: from a stored state to the next one.
 
-use super::Upkeep;
+use super::SnapshotWrite;
 use eks_vigil_core::alert::{self, Audience, ClusterState, Seen, Settings};
 use eks_vigil_core::snapshot::{Cause, Failure, Tags, UpdateHint, UpdateLogs};
 use eks_vigil_core::{ClusterId, Policy, Snapshot, evaluate};
@@ -88,17 +88,21 @@ impl<O: Observe, B, S, P, M, Q> Checker<'_, O, B, S, P, M, Q> {
             tracing::warn!(source, error, "a source failed");
         }
         tracing::info!(findings = state.known.findings.len(), pending = state.pending.len(), "judged");
-        let upkeep = self.bucket.and_then(|_| Upkeep::of(&mut state, snapshot));
+        let snapshot_write = self.bucket.and_then(|_| SnapshotWrite::of(&mut state, snapshot));
         let per_cluster = self.config.per_cluster_metrics(&Target::new(&state.id, &tags));
-        Judged { upkeep, samples: metrics::of_check(&state, snapshot, &assessment, per_cluster), state }
+        Judged { snapshot_write, samples: metrics::of_check(&state, snapshot, &assessment, per_cluster), state }
     }
 
     fn close(&self, state: ClusterState, seen: Seen) -> Judged {
         tracing::info!(reason = ?seen, findings = state.known.findings.len(), "not watched");
         let tags = state.known.tags.clone();
         let policy = self.config.policy(&Target::new(&state.id, &tags));
-        let upkeep = state.checked_at.map(|_| Upkeep::Remove);
-        Judged { upkeep, state: self.step(state, seen, &policy, &tags, self.courier.clock.now()), samples: Vec::new() }
+        let snapshot_write = state.checked_at.map(|_| SnapshotWrite::Remove);
+        Judged {
+            snapshot_write,
+            state: self.step(state, seen, &policy, &tags, self.courier.clock.now()),
+            samples: Vec::new(),
+        }
     }
 
     fn step(&self, state: ClusterState, seen: Seen, policy: &Policy, tags: &Tags, now: Timestamp) -> ClusterState {

@@ -18,12 +18,12 @@ const REFRESH: SignedDuration = SignedDuration::from_mins(50);
 /// A function in a VPC may have no route to S3.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub(super) enum Upkeep {
+pub(super) enum SnapshotWrite {
     Write(Vec<u8>),
     Remove,
 }
 
-impl Upkeep {
+impl SnapshotWrite {
     /// Notes the write in the state before it is made, which saves a second write to the table.
     pub(super) fn of(state: &mut ClusterState, snapshot: &Snapshot) -> Option<Self> {
         let now = state.checked_at?;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use self::budget::TimeBudget;
 use self::judge::Request;
-use self::keep::Upkeep;
+use self::keep::SnapshotWrite;
 use crate::config::Config;
 use crate::delivery::Courier;
 use crate::ports::{
@@ -47,7 +47,7 @@ pub struct Checker<'a, O, B, S, P, M, Q> {
 struct Judged {
     state: ClusterState,
     samples: Vec<Metric>,
-    upkeep: Option<Upkeep>,
+    snapshot_write: Option<SnapshotWrite>,
 }
 
 impl<O: Observe, B: Bucket, S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue>
@@ -76,7 +76,7 @@ impl<O: Observe, B: Bucket, S: Store + Lanes, P: MessagePublisher, M: MetricPubl
             let judged = match stored {
                 Some(mut state) if request.from_tick && self.only_has_to_deliver(&state) => {
                     let has_work = state.prepare_to_deliver(self.courier.clock.now());
-                    has_work.then_some(Judged { state, samples: Vec::new(), upkeep: None })
+                    has_work.then_some(Judged { state, samples: Vec::new(), snapshot_write: None })
                 }
                 None if request.from_tick => None,
                 stored => {

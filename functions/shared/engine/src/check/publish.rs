@@ -11,8 +11,8 @@ impl<O, B: Bucket, S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q:
     Checker<'_, O, B, S, P, M, Q>
 {
     pub(super) async fn publish(&self, judged: Judged, deadline: TimeBudget) -> Result<(), CheckError> {
-        let (Judged { mut state, mut samples, upkeep }, courier) = (judged, &self.courier);
-        let keep = async { Some(upkeep?.apply(self.bucket?, &state.id, deadline.messages).await) };
+        let (Judged { mut state, mut samples, snapshot_write }, courier) = (judged, &self.courier);
+        let keep = async { Some(snapshot_write?.apply(self.bucket?, &state.id, deadline.messages).await) };
         let (attempts, is_kept) = join(courier.offer(&state, deadline.messages), keep).await;
         let snapshot_failed = is_kept == Some(false);
         if samples.is_empty() && state.is_spent() && !snapshot_failed {

@@ -44,7 +44,7 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         let outcome = match job {
             DeliveryJob::Groups { .. } => self.send_groups(limits, &mut attempts).await,
             DeliveryJob::Messages { deliver, route, pages, .. } => {
-                let is_ours = |message: &Pending| message.route == *route && message.news.is_page() == *pages;
+                let is_ours = |message: &Pending| message.route == *route && message.notice.is_page() == *pages;
                 self.send_queued(deliver, route, is_ours, limits, &mut attempts).await
             }
         };
@@ -100,7 +100,7 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         limits: Limits,
     ) -> Result<Option<Fate>, StoreError> {
         let Some(destination) = self.destination_of(message) else { return Ok(Some(Fate::Dropped)) };
-        let pacer = Pacer::new(self.store, self.clock, &destination, message.news.is_page());
+        let pacer = Pacer::new(self.store, self.clock, &destination, message.notice.is_page());
         let mark = |state: &mut ClusterState| {
             let is_same = |it: &&Pending| it.id == message.id && it.former_address == message.former_address;
             let current = state.queued(self.clock.now()).find(is_same)?.message();

@@ -71,7 +71,7 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         if deadline < Instant::now() + job::SHORTEST_DELIVERY {
             return Fate::Busy;
         }
-        let pacer = Pacer::new(self.store, self.clock, &destination, message.news.is_page());
+        let pacer = Pacer::new(self.store, self.clock, &destination, message.notice.is_page());
         match timeout_at(deadline, pacer.turn(Patience::None)).await.unwrap_or(Err(Fate::Failed)) {
             Ok(turn) => self.send(&pacer, turn, &message.message(), message.former_address.is_some(), deadline).await,
             Err(fate) => fate,
@@ -137,7 +137,7 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
             schema: Job::SCHEMA,
             deliver: state.id.clone(),
             route: message.route.clone(),
-            pages: message.news.is_page(),
+            pages: message.notice.is_page(),
         };
         let queued = state.queued(self.clock.now()).filter(|message| route.is_none_or(|route| route == message.route));
         let once = |job: DeliveryJob| QueuedJob {

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use derive_more::Display;
-use eks_vigil_core::alert::{Content, Message, News};
+use eks_vigil_core::alert::{Content, Message, Notice};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
@@ -105,10 +105,10 @@ fn events(message: &Message) -> Vec<Event<'_>> {
     match &message.content {
         Content::Test { incident, is_over: false } => vec![Event::Trigger(incident)],
         Content::Test { incident, is_over: true } => vec![Event::Resolve(incident)],
-        Content::News(news) => {
-            let triggers = news.triggers().into_iter().map(|key| Event::Trigger(key));
-            let mut events: Vec<_> = triggers.chain(news.closes.iter().map(|key| Event::Resolve(key))).collect();
-            if events.is_empty() || news.upgrade().is_some() {
+        Content::Notice(notice) => {
+            let triggers = notice.triggers().into_iter().map(|key| Event::Trigger(key));
+            let mut events: Vec<_> = triggers.chain(notice.closes.iter().map(|key| Event::Resolve(key))).collect();
+            if events.is_empty() || notice.upgrade().is_some() {
                 events.push(Event::Change);
             }
             events
@@ -120,21 +120,21 @@ fn events(message: &Message) -> Vec<Event<'_>> {
 impl Event<'_> {
     /// Without the routing key.
     fn fields(&self, message: &Message, deployment: &str) -> Map<String, Value> {
-        let news = message.news();
-        let url = news.and_then(|news| news.cluster.console_url());
+        let notice = message.notice();
+        let url = notice.and_then(|notice| notice.cluster.console_url());
         let links: Vec<_> =
             url.iter().map(|url| json!({"href": url, "text": "The cluster in the AWS console"})).collect();
         let event = match self {
             Self::Resolve(key) => json!({"event_action": "resolve", "dedup_key": key}),
             Self::Change => json!({"payload": payload(message, deployment), "links": links}),
             Self::Trigger(key) => {
-                let part = news.map_or_else(|| message.clone(), |news| part_under(key, message, news));
+                let part = notice.map_or_else(|| message.clone(), |notice| part_under(key, message, notice));
                 let mut payload = payload(&part, deployment);
                 let fields = [
                     ("severity", Some(part.severity.to_string())),
-                    ("component", news.map(|news| news.cluster.name().to_owned())),
+                    ("component", notice.map(|notice| notice.cluster.name().to_owned())),
                     ("group", render::team(message)),
-                    ("class", part.news().and_then(|news| news.findings.first()).map(|entry| entry.rule.clone())),
+                    ("class", part.notice().and_then(|notice| notice.findings.first()).map(|entry| entry.rule.clone())),
                 ];
                 payload.extend(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.into()))));
                 json!({"event_action": "trigger", "dedup_key": key, "client": "eks-vigil", "payload": payload, "links": links})
@@ -145,16 +145,17 @@ impl Event<'_> {
 }
 
 /// The message with only the findings of one incident.
-fn part_under(key: &str, message: &Message, news: &News) -> Message {
-    let findings = news.findings.iter().filter(|entry| news.pager_key(entry).is_some_and(|it| it == key));
-    let part = News { findings: findings.cloned().collect(), ..news.clone() };
+fn part_under(key: &str, message: &Message, notice: &Notice) -> Message {
+    let findings = notice.findings.iter().filter(|entry| notice.pager_key(entry).is_some_and(|it| it == key));
+    let part = Notice { findings: findings.cloned().collect(), ..notice.clone() };
     let severity = part.findings.iter().map(|entry| entry.severity).max().unwrap_or(message.severity);
-    Message { severity, content: Content::News(part.into()), ..message.clone() }
+    Message { severity, content: Content::Notice(part.into()), ..message.clone() }
 }
 
 fn payload(message: &Message, deployment: &str) -> Map<String, Value> {
     let rendered = render::render(message, Format::Text, deployment);
-    let source = message.news().map_or_else(|| format!("eks-vigil {deployment}"), |news| news.cluster.to_string());
+    let source =
+        message.notice().map_or_else(|| format!("eks-vigil {deployment}"), |notice| notice.cluster.to_string());
     let fields = [
         ("summary", rendered.subject.into()),
         ("source", source.into()),

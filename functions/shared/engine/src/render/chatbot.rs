@@ -4,7 +4,8 @@ use eks_vigil_core::{alert::Message, fix::Form, text};
 use serde_json::{Value, json};
 
 use super::fit::{Detail, Style, fit};
-use super::page::{Item, Page, warning};
+use super::outline::{Outline, warning};
+use super::section::Item;
 use super::{subject::subject, team};
 
 /// Amazon Q counts characters, so counting bytes is on the safe side.
@@ -12,7 +13,7 @@ const LONGEST_DESCRIPTION: usize = 8000;
 const LONGEST_TITLE: usize = 250;
 const LONGEST_KEYWORD: usize = 75;
 
-pub(super) fn body(message: &Message, subject: &str, page: &Page) -> String {
+pub(super) fn body(message: &Message, subject: &str, outline: &Outline) -> String {
     let title = text::clip(&prose(subject), LONGEST_TITLE);
     let keywords =
         [message.kind().into_str(), message.severity.into_str()].map(str::to_owned).into_iter().chain(team(message));
@@ -23,14 +24,14 @@ pub(super) fn body(message: &Message, subject: &str, page: &Page) -> String {
         "content": {
             "textType": "client-markdown",
             "title": title,
-            "description": fit(page, &Markdown { fits: |_| true }, LONGEST_DESCRIPTION),
+            "description": fit(outline, &Markdown { fits: |_| true }, LONGEST_DESCRIPTION),
             "keywords": keywords.map(|word| text::clip(&prose(&word), LONGEST_KEYWORD)).collect::<Vec<_>>(),
         },
         "metadata": {
             "summary": title,
             "eventType": message.kind().into_str(),
             "threadId": message.incident(),
-            "relatedResources": message.news().map(|news| [&news.cluster]),
+            "relatedResources": message.notice().map(|notice| [&notice.cluster]),
             "enableCustomActions": false,
         },
     });
@@ -49,9 +50,13 @@ pub(crate) struct ChatText {
 }
 
 pub(crate) fn chat_text(message: &Message, deployment: &str, fits: fn(&str) -> bool) -> ChatText {
-    let mut page = Page::new(message, deployment);
-    let console_url = page.console_url.take();
-    ChatText { title: prose(&subject(message)), text: fit(&page, &Markdown { fits }, LONGEST_DESCRIPTION), console_url }
+    let mut outline = Outline::new(message, deployment);
+    let console_url = outline.console_url.take();
+    ChatText {
+        title: prose(&subject(message)),
+        text: fit(&outline, &Markdown { fits }, LONGEST_DESCRIPTION),
+        console_url,
+    }
 }
 
 /// Only the marks that Slack and Teams both know: emphasis and code.
@@ -61,9 +66,9 @@ struct Markdown {
 }
 
 impl Style for Markdown {
-    fn head(&self, page: &Page) -> String {
-        let facts: Vec<_> = page.facts.iter().map(|(name, value)| format!("*{name}* {}", prose(value))).collect();
-        format!("{}\n{}\n", prose(&page.lead), facts.join(" · "))
+    fn head(&self, outline: &Outline) -> String {
+        let facts: Vec<_> = outline.facts.iter().map(|(name, value)| format!("*{name}* {}", prose(value))).collect();
+        format!("{}\n{}\n", prose(&outline.lead), facts.join(" · "))
     }
 
     fn title(&self, title: &str) -> String {
@@ -89,12 +94,12 @@ impl Style for Markdown {
         lines.join("\n") + if lines.len() > 1 { "\n\n" } else { "\n" }
     }
 
-    fn foot(&self, page: &Page, shortened: bool) -> String {
-        let scan = if shortened { page.scan_command.as_slice() } else { &[] }.iter();
+    fn foot(&self, outline: &Outline, shortened: bool) -> String {
+        let scan = if shortened { outline.scan_command.as_slice() } else { &[] }.iter();
         let scan = scan
             .map(|command| format!("This message is shortened. For every finding and fix, run:\n{}\n", code(command)));
-        let console = page.console_url.iter().map(|url| format!("{url}\n"));
-        format!("\n{}Sent by {}", scan.chain(console).collect::<String>(), prose(&page.signature))
+        let console = outline.console_url.iter().map(|url| format!("{url}\n"));
+        format!("\n{}Sent by {}", scan.chain(console).collect::<String>(), prose(&outline.signature))
     }
 }
 

@@ -4,13 +4,13 @@ use eks_vigil_core::alert::Digest;
 use eks_vigil_core::{CoverageState, FleetChange, text};
 use eks_vigil_core::{fleet::triage::Attention, inventory::NEAR_DAYS};
 
-use super::page::{Item, Section, Tally};
+use super::section::{Item, Section, Tally};
 use super::{line, minute};
 
 /// Of each list. The report has the rest.
 const MOST_LISTED: usize = 50;
 
-pub(super) fn news(digest: &Digest) -> String {
+pub(super) fn headline(digest: &Digest) -> String {
     let (clusters, attention) = (text::count(digest.clusters, "cluster"), &digest.summary.attention);
     let nearest = attention.iter().filter_map(|it| it.days_to_forced_upgrade).min().filter(|days| *days <= NEAR_DAYS);
     let forced = nearest.map(|days| format!(", forced upgrade in {}", text::count(days, "day"))).unwrap_or_default();
@@ -26,7 +26,7 @@ pub(super) fn lead(digest: &Digest) -> String {
     let changes =
         digest.since.map(|since| format!("Since {}: {}.", minute(since), FleetChange::tally(&digest.changes)));
     let sentences =
-        [format!("Weekly digest: {}.", news(digest))].into_iter().chain(digest.summary.cost()).chain(changes);
+        [format!("Weekly digest: {}.", headline(digest))].into_iter().chain(digest.summary.cost()).chain(changes);
     sentences.collect::<Vec<_>>().join(" ")
 }
 

@@ -1,6 +1,7 @@
 //! Fits a page into a number of bytes: the first items in full, the next by name, and the rest as a count.
 
-use super::page::{Item, Page, Tally};
+use super::outline::Outline;
+use super::section::{Item, Tally};
 
 /// Room for a section's marks and for its line about what was left out.
 const SECTION_BYTES: usize = 90;
@@ -14,26 +15,26 @@ pub(super) enum Detail {
 
 /// How a format writes the parts of a page. Each part ends its own last line.
 pub(super) trait Style {
-    fn head(&self, page: &Page) -> String;
+    fn head(&self, outline: &Outline) -> String;
     fn title(&self, title: &str) -> String;
     fn item(&self, item: &Item, detail: Detail) -> String;
-    fn foot(&self, page: &Page, shortened: bool) -> String;
+    fn foot(&self, outline: &Outline, shortened: bool) -> String;
 }
 
-pub(super) fn fit(page: &Page, style: &impl Style, most: usize) -> String {
-    let (mut body, mut shortened) = (style.head(page), false);
+pub(super) fn fit(outline: &Outline, style: &impl Style, most: usize) -> String {
+    let (mut body, mut shortened) = (style.head(outline), false);
     let frame = body.len()
-        + style.foot(page, true).len()
-        + page.sections.iter().map(|it| it.title.len() + SECTION_BYTES).sum::<usize>();
+        + style.foot(outline, true).len()
+        + outline.sections.iter().map(|it| it.title.len() + SECTION_BYTES).sum::<usize>();
     let mut room = most.saturating_sub(frame);
-    let items = page.sections.iter().flat_map(|section| &section.items);
+    let items = outline.sections.iter().flat_map(|section| &section.items);
     // Details stop while there is still room to name the rest, but naming takes no more than a third.
     let mut to_name: usize = items.map(|item| style.item(item, Detail::Name).len()).sum();
     let most_for_names = room / 3;
     // Once an item has gone without, no lesser one gets more.
     let mut ceiling = Some(Detail::Full);
 
-    for section in &page.sections {
+    for section in &outline.sections {
         body.push_str(&style.title(&section.title));
         let mut left_out = section.left_out;
         for item in &section.items {
@@ -63,7 +64,7 @@ pub(super) fn fit(page: &Page, style: &impl Style, most: usize) -> String {
         body.push_str(&say_left_out(left_out));
     }
     // Items differ in whether they bring a blank line of their own.
-    (body + &style.foot(page, shortened)).replace("\n\n\n", "\n\n")
+    (body + &style.foot(outline, shortened)).replace("\n\n\n", "\n\n")
 }
 
 fn say_left_out(Tally { all, critical }: Tally) -> String {

@@ -9,15 +9,15 @@ use eks_vigil_core::alert::Entry;
 const SMALLEST_GROUP: usize = 4;
 
 /// Findings of one rule and severity that say the same, and whose fixes differ only in the subject's name.
-pub(super) struct Group<'a> {
+pub(super) struct Alike<'a> {
     pub(super) first: &'a Entry,
     pub(super) others: Vec<&'a Entry>,
 }
 
 /// The worst come first, and otherwise the order is kept.
-pub(super) fn group<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Group<'a>> {
+pub(super) fn group<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Alike<'a>> {
     let mut by_words = HashMap::new();
-    let mut groups: Vec<Group> = Vec::new();
+    let mut groups: Vec<Alike> = Vec::new();
     for entry in entries {
         let fixes: &mut Vec<(Vec<&str>, usize)> =
             by_words.entry((&entry.rule, entry.severity, entry.change, &entry.message)).or_default();
@@ -30,7 +30,7 @@ pub(super) fn group<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Gro
         });
         match groups.get_mut(position) {
             Some(group) => group.others.push(entry),
-            None => groups.push(Group { first: entry, others: Vec::new() }),
+            None => groups.push(Alike { first: entry, others: Vec::new() }),
         }
     }
     let mut groups: Vec<_> = groups.into_iter().flat_map(split_if_small).collect();
@@ -38,11 +38,11 @@ pub(super) fn group<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Gro
     groups
 }
 
-fn split_if_small(group: Group) -> Vec<Group> {
+fn split_if_small(group: Alike) -> Vec<Alike> {
     if group.others.len() + 1 >= SMALLEST_GROUP {
         return vec![group];
     }
-    [group.first].into_iter().chain(group.others).map(|first| Group { first, others: Vec::new() }).collect()
+    [group.first].into_iter().chain(group.others).map(|first| Alike { first, others: Vec::new() }).collect()
 }
 
 fn fix_without_names(entry: &Entry) -> Vec<&str> {

@@ -4,7 +4,7 @@ use eks_vigil_core::alert::Digest;
 use eks_vigil_core::alert::LastUpgrade;
 use std::{cmp::Reverse, collections::HashSet};
 
-use eks_vigil_core::alert::{Change, Content, Entry, Message, News, Note, Stage};
+use eks_vigil_core::alert::{Change, Content, Entry, Message, Note, Notice, Stage};
 use eks_vigil_core::fix::Fix;
 use eks_vigil_core::{ClusterId, MessageKind, Minor, Severity};
 use jiff::Timestamp;
@@ -120,12 +120,13 @@ struct LeftOut {
 }
 
 pub(super) fn body(message: &Message, summary: &str, deployment: &str) -> String {
-    let (news, members) = (message.leading_news(), message.members());
-    let (upgrade, stored_left_out) = (news.and_then(News::upgrade), news.map(|news| news.left_out).unwrap_or_default());
+    let (notice, members) = (message.leading_notice(), message.members());
+    let (upgrade, stored_left_out) =
+        (notice.and_then(Notice::upgrade), notice.map(|notice| notice.left_out).unwrap_or_default());
     let test = end_of_test(message);
-    let all_findings = news.map_or(&[][..], |news| &news.findings);
+    let all_findings = notice.map_or(&[][..], |notice| &notice.findings);
     let all_to_do = upgrade.map_or(&[][..], |upgrade| &upgrade.to_do);
-    let all_resolved = news.map_or(test.as_slice(), |news| &news.resolved);
+    let all_resolved = notice.map_or(test.as_slice(), |notice| &notice.resolved);
     let mut room = LIST_BYTES.saturating_sub(members.len() * MEMBER_BYTES);
     let low = room / 2;
     let [findings, to_do, resolved] = [all_findings, all_to_do, all_resolved].map(|list| take(list, &mut room, low));
@@ -146,7 +147,7 @@ pub(super) fn body(message: &Message, summary: &str, deployment: &str) -> String
         time: message.at,
         deployment,
         route: &message.route,
-        cluster: message.news().map(|News { cluster: id, version, .. }| Cluster {
+        cluster: message.notice().map(|Notice { cluster: id, version, .. }| Cluster {
             name: id.name(),
             arn: id,
             account: id.account(),
@@ -159,7 +160,7 @@ pub(super) fn body(message: &Message, summary: &str, deployment: &str) -> String
         open: message.open(),
         pager_action: pager_action(message),
         pager_events: pager_events(message),
-        overtaken: news.is_some_and(|news| news.is_overtaken),
+        overtaken: notice.is_some_and(|notice| notice.is_overtaken),
         findings,
         resolved,
         upgrade: upgrade.map(|upgrade| Upgrade {
@@ -170,10 +171,10 @@ pub(super) fn body(message: &Message, summary: &str, deployment: &str) -> String
             fine: &upgrade.fine,
             unseen: &upgrade.unseen,
         }),
-        last_upgrade: message.news().and_then(|news| news.last_upgrade),
+        last_upgrade: message.notice().and_then(|notice| notice.last_upgrade),
         forced_upgrade: super::forced_upgrade(message),
         left_out,
-        merged: news.map_or(0, |news| news.merged),
+        merged: notice.map_or(0, |notice| notice.merged),
         clusters: members.iter().map(member).collect(),
         digest: if let Content::Digest(digest) = &message.content {
             Some(super::digest::shortened(digest))
@@ -185,8 +186,8 @@ pub(super) fn body(message: &Message, summary: &str, deployment: &str) -> String
     serde_json::to_string(&body).unwrap_or_default()
 }
 
-fn member(eks_vigil_core::alert::Member { id, news }: &eks_vigil_core::alert::Member) -> Member<'_> {
-    let News { cluster: arn, incident, open, version, forced_upgrade, .. } = news;
+fn member(eks_vigil_core::alert::Member { id, notice }: &eks_vigil_core::alert::Member) -> Member<'_> {
+    let Notice { cluster: arn, incident, open, version, forced_upgrade, .. } = notice;
     Member {
         id,
         name: arn.name(),
@@ -217,21 +218,23 @@ fn end_of_test(message: &Message) -> Option<Entry> {
 fn pager_action(message: &Message) -> Option<PagerAction> {
     match &message.content {
         Content::Test { is_over, .. } => Some(if *is_over { PagerAction::Resolve } else { PagerAction::Trigger }),
-        Content::News(news) if news.incident.is_some() && news.open == 0 => Some(PagerAction::Resolve),
-        Content::News(news) if news.incident.is_some() && !news.findings.is_empty() => Some(PagerAction::Trigger),
+        Content::Notice(notice) if notice.incident.is_some() && notice.open == 0 => Some(PagerAction::Resolve),
+        Content::Notice(notice) if notice.incident.is_some() && !notice.findings.is_empty() => {
+            Some(PagerAction::Trigger)
+        }
         _ => None,
     }
 }
 
 /// What one with an incident for each outage should do.
 fn pager_events(message: &Message) -> Vec<PagerEvent<'_>> {
-    let Some(news) = message.news() else {
+    let Some(notice) = message.notice() else {
         return Vec::from_iter(
             pager_action(message).zip(message.incident()).map(|(action, key)| PagerEvent { action, key }),
         );
     };
-    let triggers = news.triggers().into_iter().map(|key| PagerEvent { action: PagerAction::Trigger, key });
-    triggers.chain(news.closes.iter().map(|key| PagerEvent { action: PagerAction::Resolve, key })).collect()
+    let triggers = notice.triggers().into_iter().map(|key| PagerEvent { action: PagerAction::Trigger, key });
+    triggers.chain(notice.closes.iter().map(|key| PagerEvent { action: PagerAction::Resolve, key })).collect()
 }
 
 /// As many as fit, the worst first. When room is `low`, the later ones go without their message and fix.

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use eks_vigil_core::alert::{Member, News, Story};
+use eks_vigil_core::alert::{Member, Notice, Story};
 use eks_vigil_core::text;
 
 use super::line;
-use super::page::{Item, Section};
+use super::section::{Item, Section};
 
 /// Short enough for any part of a chat message.
 const NAMES_ON_A_LINE: usize = 25;
 const LONGEST_MESSAGE: usize = 500;
 
-pub(super) fn lead(members: &[Member], worst: &News) -> String {
+pub(super) fn lead(members: &[Member], worst: &Notice) -> String {
     let (id, clusters) = (&worst.cluster, text::count(members.len(), "cluster"));
     let whose = format!("{} in {} {}", id.name(), id.account(), id.region());
     let example = match differences(members) {
@@ -29,7 +29,7 @@ pub(super) fn lead(members: &[Member], worst: &News) -> String {
 
 pub(super) fn clusters(members: &[Member]) -> Section {
     let mut places = BTreeMap::<_, Vec<_>>::new();
-    for id in members.iter().map(|member| &member.news.cluster) {
+    for id in members.iter().map(|member| &member.notice.cluster) {
         places.entry((id.account(), id.region())).or_default().push(id.name());
     }
     let lines = places.iter().flat_map(|((account, region), names)| {
@@ -40,19 +40,22 @@ pub(super) fn clusters(members: &[Member]) -> Section {
 
 /// What the others have that the first has not, each with its clusters. `None` when all say the same.
 pub(super) fn differences(members: &[Member]) -> Option<Section> {
-    let said = |news: &News| -> Vec<_> {
-        news.entries().map(|it| (it.rule.clone(), line(&it.subject, 120), line(&it.message, LONGEST_MESSAGE))).collect()
+    let said = |notice: &Notice| -> Vec<_> {
+        notice
+            .entries()
+            .map(|it| (it.rule.clone(), line(&it.subject, 120), line(&it.message, LONGEST_MESSAGE)))
+            .collect()
     };
     let (first, others) = members.split_first()?;
-    let (known, mut is_same) = (said(&first.news), true);
+    let (known, mut is_same) = (said(&first.notice), true);
     let mut differing: Vec<(_, Vec<&str>)> = Vec::new();
     for member in others {
-        let own = said(&member.news);
+        let own = said(&member.notice);
         is_same &= own == known;
         for words in own.into_iter().filter(|words| !known.contains(words)) {
             match differing.iter_mut().find(|(known, _)| *known == words) {
-                Some((_, names)) => names.push(member.news.cluster.name()),
-                None => differing.push((words, vec![member.news.cluster.name()])),
+                Some((_, names)) => names.push(member.notice.cluster.name()),
+                None => differing.push((words, vec![member.notice.cluster.name()])),
             }
         }
     }

@@ -6,8 +6,9 @@ mod fit;
 mod group;
 mod json;
 mod members;
-mod page;
+mod outline;
 mod plain;
+mod section;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ use derive_more::Display;
 use eks_vigil_core::{ClusterId, alert::Message, text};
 
 pub(crate) use self::chatbot::{ChatText, chat_text};
-use self::page::Page;
+use self::outline::Outline;
 use crate::destinations::Format;
 
 /// What SNS is given.
@@ -41,15 +42,15 @@ pub enum Attribute {
 pub fn render(message: &Message, format: Format, deployment: &str) -> Rendered {
     let subject = subject::subject(message);
     let body = match format {
-        Format::Text => plain::body(&Page::new(message, deployment)),
+        Format::Text => plain::body(&Outline::new(message, deployment)),
         Format::Json => json::body(message, &subject, deployment),
-        Format::Chatbot => chatbot::body(message, &subject, &Page::new(message, deployment)),
+        Format::Chatbot => chatbot::body(message, &subject, &Outline::new(message, deployment)),
     };
     Rendered { subject, body, attributes: attributes(message, deployment) }
 }
 
 fn attributes(message: &Message, deployment: &str) -> BTreeMap<&'static str, Attribute> {
-    let (cluster, team) = (message.news().map(|news| &news.cluster), team(message));
+    let (cluster, team) = (message.notice().map(|notice| &notice.cluster), team(message));
     let texts = [
         ("id", Some(message.id.as_str())),
         ("kind", Some(message.kind().into_str())),
@@ -68,7 +69,7 @@ fn attributes(message: &Message, deployment: &str) -> BTreeMap<&'static str, Att
 
 pub(crate) fn team(message: &Message) -> Option<String> {
     // SNS refuses an attribute with a character that XML does not allow.
-    let team = line(message.leading_news()?.team.as_deref()?, 1024).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let team = line(message.leading_notice()?.team.as_deref()?, 1024).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     Some(team.trim().to_owned()).filter(|team| !team.is_empty())
 }
 
@@ -80,7 +81,7 @@ fn line(outside: &str, max_bytes: usize) -> String {
 /// The nearest of its clusters' forced upgrades, once that is within 30 days.
 fn forced_upgrade(message: &Message) -> Option<Timestamp> {
     let is_near = |at: &Timestamp| at.duration_since(message.at) <= SignedDuration::from_hours(30 * 24);
-    message.leading_news()?.forced_upgrade.filter(is_near)
+    message.leading_notice()?.forced_upgrade.filter(is_near)
 }
 
 fn minute(time: Timestamp) -> String {

@@ -3,21 +3,22 @@
 use eks_vigil_core::fix::Form;
 
 use super::fit::{Detail, Style, fit};
-use super::page::{Item, Page, warning};
+use super::outline::{Outline, warning};
+use super::section::Item;
 
 /// Far below SNS's 256 KiB: nobody reads more, and mail programs clip long messages.
 const MOST_BYTES: usize = 48_000;
 
-pub(super) fn body(page: &Page) -> String {
-    fit(page, &Plain, MOST_BYTES)
+pub(super) fn body(outline: &Outline) -> String {
+    fit(outline, &Plain, MOST_BYTES)
 }
 
 struct Plain;
 
 impl Style for Plain {
-    fn head(&self, page: &Page) -> String {
-        let facts: Vec<_> = page.facts.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-        format!("{}\n\n{}", page.lead, facts.concat())
+    fn head(&self, outline: &Outline) -> String {
+        let facts: Vec<_> = outline.facts.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+        format!("{}\n\n{}", outline.lead, facts.concat())
     }
 
     fn title(&self, title: &str) -> String {
@@ -40,11 +41,11 @@ impl Style for Plain {
         lines.join("\n") + if lines.len() > 1 { "\n\n" } else { "\n" }
     }
 
-    fn foot(&self, page: &Page, shortened: bool) -> String {
-        let scan = if shortened { page.scan_command.as_slice() } else { &[] }.iter();
+    fn foot(&self, outline: &Outline, shortened: bool) -> String {
+        let scan = if shortened { outline.scan_command.as_slice() } else { &[] }.iter();
         let scan =
             scan.map(|command| format!("This message is shortened. For every finding and fix, run:\n  {command}\n\n"));
-        let console = page.console_url.iter().map(|url| format!("Console: {url}\n"));
-        format!("\n{}Sent by {}\n", scan.chain(console).collect::<String>(), page.signature)
+        let console = outline.console_url.iter().map(|url| format!("Console: {url}\n"));
+        format!("\n{}Sent by {}\n", scan.chain(console).collect::<String>(), outline.signature)
     }
 }

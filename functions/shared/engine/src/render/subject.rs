@@ -5,7 +5,7 @@ use eks_vigil_core::Subject;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use eks_vigil_core::alert::{Change, Content, Entry, Message, News, Stage, Story, Upgrade};
+use eks_vigil_core::alert::{Change, Content, Entry, Message, Notice, Stage, Story, Upgrade};
 use eks_vigil_core::text;
 
 /// SNS takes fewer than 100 characters.
@@ -14,7 +14,7 @@ const SHORTEST_NAME: usize = 30;
 
 pub(super) fn subject(message: &Message) -> String {
     let line = match &message.content {
-        Content::Digest(digest) => format!("[DIGEST] eks-vigil: {}", super::digest::news(digest)),
+        Content::Digest(digest) => format!("[DIGEST] eks-vigil: {}", super::digest::headline(digest)),
         Content::Test { is_over, .. } => {
             format!(
                 "[TEST] eks-vigil: {} of the route {}",
@@ -22,36 +22,36 @@ pub(super) fn subject(message: &Message) -> String {
                 message.route
             )
         }
-        Content::News(_) | Content::Group(_) => {
-            message.leading_news().map(|news| of_news(message, news)).unwrap_or_default()
+        Content::Notice(_) | Content::Group(_) => {
+            message.leading_notice().map(|notice| of_news(message, notice)).unwrap_or_default()
         }
     };
     text::clip(&ascii(&line), LONGEST)
 }
 
-fn of_news(message: &Message, news: &News) -> String {
+fn of_news(message: &Message, notice: &Notice) -> String {
     let severity = message.severity.into_str().to_uppercase();
-    let (label, words, tail) = match &news.story {
+    let (label, words, tail) = match &notice.story {
         Story::PostUpgrade(upgrade) => {
-            let (words, tail) = upgrade_news(news, upgrade);
+            let (words, tail) = upgrade_news(notice, upgrade);
             // Its severity may be that of what it resolves, and good news should not read as an alarm.
-            (if news.findings.is_empty() { "UPGRADE".to_owned() } else { severity }, words, tail)
+            (if notice.findings.is_empty() { "UPGRADE".to_owned() } else { severity }, words, tail)
         }
         Story::Resolved => {
-            let (words, more) = worst(message, &news.resolved, news.left_out.resolved);
-            let (label, why) = ending(&news.resolved);
-            let open = Some(message.open()).filter(|open| *open > 0 && !news.is_overtaken);
+            let (words, more) = worst(message, &notice.resolved, notice.left_out.resolved);
+            let (label, why) = ending(&notice.resolved);
+            let open = Some(message.open()).filter(|open| *open > 0 && !notice.is_overtaken);
             let open = open.map(|open| format!(", {open} still open")).unwrap_or_default();
             (label.to_owned(), format!("{why}{words}"), format!("{more}{open}"))
         }
         Story::Alert | Story::Reminder => {
-            let (words, more) = worst(message, &news.findings, news.left_out.findings);
-            (if news.story == Story::Reminder { "REMINDER".to_owned() } else { severity }, words, more)
+            let (words, more) = worst(message, &notice.findings, notice.left_out.findings);
+            (if notice.story == Story::Reminder { "REMINDER".to_owned() } else { severity }, words, more)
         }
     };
     let words = ascii(&countdown(message).map_or(words.clone(), |countdown| format!("{countdown}, {words}")));
     let several = text::count(message.members().len(), "cluster");
-    let name = message.news().map_or(several.as_str(), |news| news.cluster.name());
+    let name = message.notice().map_or(several.as_str(), |notice| notice.cluster.name());
     let room = LONGEST.saturating_sub("[] : ".len() + label.len() + tail.len());
     let name = shorten(name, room.saturating_sub(words.len()).max(SHORTEST_NAME));
     format!("[{label}] {name}: {}{tail}", text::clip(&words, room.saturating_sub(name.len())))
@@ -59,7 +59,7 @@ fn of_news(message: &Message, news: &News) -> String {
 
 fn countdown(message: &Message) -> Option<String> {
     let at = super::forced_upgrade(message)?;
-    let is_shared = message.members().iter().all(|member| member.news.forced_upgrade == Some(at));
+    let is_shared = message.members().iter().all(|member| member.notice.forced_upgrade == Some(at));
     let what = if is_shared { "forced upgrade" } else { "first forced upgrade" };
     Some(match at.duration_since(message.at).as_hours() / 24 {
         ..=0 => format!("{what} due"),
@@ -94,9 +94,9 @@ fn ending(closed: &[Entry]) -> (&'static str, &'static str) {
     }
 }
 
-fn upgrade_news(own: &News, upgrade: &Upgrade) -> (String, String) {
+fn upgrade_news(own: &Notice, upgrade: &Upgrade) -> (String, String) {
     let Upgrade { from, to, .. } = upgrade;
-    let news = match (upgrade.stage, to < from) {
+    let notice = match (upgrade.stage, to < from) {
         (Stage::ControlPlane, false) => format!("upgraded {from} to {to}"),
         (Stage::ControlPlane, true) => format!("rolled back {from} to {to}"),
         (Stage::Unconfirmed, _) => format!("on {to}, not confirmed"),
@@ -109,11 +109,11 @@ fn upgrade_news(own: &News, upgrade: &Upgrade) -> (String, String) {
     let first = entries.iter().min_by_key(|(bearing, entry)| (*bearing == Bearing::Other, Reverse(entry.severity)));
     let more = if left > 1 { format!(" (+{} more)", left - 1) } else { String::new() };
     match first {
-        Some((Bearing::Broke, entry)) => (format!("{news}, broke: {}", entry.rule), more),
-        Some((_, entry)) => (format!("{news}, to do: {}", entry.rule), more),
-        None if left > 0 => (news, format!(", {left} to do")),
-        None if !upgrade.unseen.is_empty() => (news, ", not fully checked".to_owned()),
-        None => (news, ", nothing left to do".to_owned()),
+        Some((Bearing::Broke, entry)) => (format!("{notice}, broke: {}", entry.rule), more),
+        Some((_, entry)) => (format!("{notice}, to do: {}", entry.rule), more),
+        None if left > 0 => (notice, format!(", {left} to do")),
+        None if !upgrade.unseen.is_empty() => (notice, ", not fully checked".to_owned()),
+        None => (notice, ", nothing left to do".to_owned()),
     }
 }
 

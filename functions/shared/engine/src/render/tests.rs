@@ -1,5 +1,5 @@
 use eks_vigil_core::Severity::{self, Critical, Warning};
-use eks_vigil_core::alert::{Change, Content, Entry, LeftOut, Member, News, Note, Stage, Story, Upgrade};
+use eks_vigil_core::alert::{Change, Content, Entry, LeftOut, Member, Note, Notice, Stage, Story, Upgrade};
 use eks_vigil_core::fix::{Effect, Fix};
 use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -41,21 +41,21 @@ fn unmanaged() -> Entry {
 }
 
 fn about(story: Story, name: &str, findings: Vec<Entry>) -> Message {
-    let news = News {
+    let notice = Notice {
         version: "1.35".parse().ok(),
         team: Some("payments".into()),
         incident: Some("7f3a9c01".into()),
         open: findings.len(),
         findings,
-        ..News::new(story, ClusterId::new("aws", "111122223333", "us-east-1", name).unwrap())
+        ..Notice::new(story, ClusterId::new("aws", "111122223333", "us-east-1", name).unwrap())
     };
-    let content = Content::News(news.into());
+    let content = Content::Notice(notice.into());
     Message { id: "0123abcd".into(), route: "default".into(), at: noon(), severity: Critical, content }
 }
 
-fn with(mut message: Message, change: impl FnOnce(&mut News)) -> Message {
-    if let Content::News(news) = &mut message.content {
-        change(news);
+fn with(mut message: Message, change: impl FnOnce(&mut Notice)) -> Message {
+    if let Content::Notice(notice) = &mut message.content {
+        change(notice);
     }
     message
 }
@@ -66,7 +66,7 @@ fn alert(findings: Vec<Entry>) -> Message {
 
 fn closing(message: Message, change: Change) -> Message {
     let fixed = Entry { change, message: "3 nodes run 1.35.".into(), fix: Vec::new(), ..skew() };
-    with(message, |news| (news.resolved, news.closes) = (vec![fixed], vec!["5d41402a".into()]))
+    with(message, |notice| (notice.resolved, notice.closes) = (vec![fixed], vec!["5d41402a".into()]))
 }
 
 fn resolution(change: Change) -> Message {
@@ -74,7 +74,7 @@ fn resolution(change: Change) -> Message {
 }
 
 fn group_of(members: impl Iterator<Item = Message>) -> Message {
-    let members = members.map(|message| Member { news: message.news().unwrap().clone(), id: message.id });
+    let members = members.map(|message| Member { notice: message.notice().unwrap().clone(), id: message.id });
     Message { severity: Warning, content: Content::Group(members.collect()), ..alert(Vec::new()) }
 }
 
@@ -182,8 +182,8 @@ fn a_subject_never_claims_more_than_is_known() {
     assert_eq!(subject(&resolution(Change::Eased)), "[CLOSED] prod: node-skew nodegroup/web");
     let blind = upgrade(Stage::ControlPlane, vec![], vec![], true);
     assert!(subject(&blind).ends_with("upgraded 1.34 to 1.35, not fully checked"));
-    let back = Upgrade { to: "1.33".parse().unwrap(), ..blind.news().unwrap().upgrade().unwrap().clone() };
-    let blind = with(blind, |news| news.story = Story::PostUpgrade(back));
+    let back = Upgrade { to: "1.33".parse().unwrap(), ..blind.notice().unwrap().upgrade().unwrap().clone() };
+    let blind = with(blind, |notice| notice.story = Story::PostUpgrade(back));
     assert!(subject(&blind).contains("rolled back 1.34 to 1.33"));
 }
 
@@ -200,7 +200,7 @@ fn two_thousand_findings_fit_with_the_critical_ones_first_and_the_rest_counted()
         )
     };
     let message = about(Story::Alert, &format!("start{}end", "x".repeat(92)), (0..2000).map(finding).collect());
-    let message = with(message, |news| news.left_out = LeftOut { findings: 50, ..LeftOut::default() });
+    let message = with(message, |notice| notice.left_out = LeftOut { findings: 50, ..LeftOut::default() });
     assert_within_limits(&message);
 
     let Rendered { subject, body, .. } = render(&message, Format::Text, "default");
@@ -262,7 +262,7 @@ fn text_from_outside_stays_text() {
     let hostile = "<!channel> @here *a* _b_ ~c~ ```d``` [e](http://f) &lt; \x1b[2J\r\n# g\u{202e} AL2_x86";
     let finding =
         entry("cluster-health", hostile, Critical, hostile, "See <!here>.\n  echo '<!channel>'\n  echo '```'");
-    let message = with(alert(vec![finding]), |news| news.team = Some(hostile.into()));
+    let message = with(alert(vec![finding]), |notice| notice.team = Some(hostile.into()));
     assert_within_limits(&message);
 
     let chat = render(&message, Format::Chatbot, "default").body;
@@ -302,7 +302,7 @@ fn pagerduty_is_paged_only_for_what_is_announced() {
         posts("pagerduty", key, message).iter().map(word).collect::<Vec<_>>()
     };
     assert_eq!(events("key", &alert(vec![skew()])), ["trigger"]);
-    assert_eq!(events("key", &with(resolution(Change::Fixed), |news| news.closes.clear())), ["change"]);
+    assert_eq!(events("key", &with(resolution(Change::Fixed), |notice| notice.closes.clear())), ["change"]);
     assert_eq!(events("key", &resolution(Change::Fixed)), ["resolve"]);
     assert_eq!(events("key", &upgrade(Stage::Complete, vec![], vec![], false)), ["change"]);
     let broken = upgrade(Stage::ControlPlane, vec![skew()], vec![], false);
@@ -322,7 +322,7 @@ fn an_outage_and_a_warning_in_one_alert_are_two_incidents() {
 
 #[test]
 fn a_blank_team_is_no_attribute() {
-    let message = with(alert(vec![skew()]), |news| news.team = Some(" ".into()));
+    let message = with(alert(vec![skew()]), |notice| notice.team = Some(" ".into()));
     assert!(!render(&message, Format::Text, "default").attributes.contains_key("team"));
 }
 
@@ -330,9 +330,12 @@ fn a_blank_team_is_no_attribute() {
 fn a_pager_is_told_to_resolve_only_when_nothing_is_open() {
     let action = |message: &Message| json(message, Format::Json)["pagerAction"].as_str().map(str::to_owned);
     assert_eq!(action(&resolution(Change::Fixed)).as_deref(), Some("resolve"));
-    assert_eq!(action(&with(resolution(Change::Fixed), |news| news.open = 1)), None);
+    assert_eq!(action(&with(resolution(Change::Fixed), |notice| notice.open = 1)), None);
     assert_eq!(action(&upgrade(Stage::ControlPlane, vec![skew()], vec![], false)).as_deref(), Some("trigger"));
-    assert_eq!(action(&with(upgrade(Stage::ControlPlane, vec![], vec![], false), |news| news.incident = None)), None);
+    assert_eq!(
+        action(&with(upgrade(Stage::ControlPlane, vec![], vec![], false), |notice| notice.incident = None)),
+        None
+    );
 }
 
 proptest! {
@@ -346,11 +349,11 @@ proptest! {
     ) {
         let long = text.repeat(repeats);
         let entries: Vec<_> = (0..count).map(|n| entry("rule", &text, Critical, &format!("{n}{long}"), &long)).collect();
-        let message = with(upgrade(Stage::ControlPlane, entries.clone(), entries.clone(), true), |news| {
-            news.cluster = ClusterId::new("aws", "111122223333", "ap-southeast-1", &name).unwrap();
-            (news.team, news.resolved) = (Some(long), entries);
+        let message = with(upgrade(Stage::ControlPlane, entries.clone(), entries.clone(), true), |notice| {
+            notice.cluster = ClusterId::new("aws", "111122223333", "ap-southeast-1", &name).unwrap();
+            (notice.team, notice.resolved) = (Some(long), entries);
         });
         assert_within_limits(&message);
-        assert_within_limits(&with(message, |news| news.story = Story::Resolved));
+        assert_within_limits(&with(message, |notice| notice.story = Story::Resolved));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use eks_vigil_core::alert::{Change, Entry, LastUpgrade, News, Stage, Upgrade};
+use eks_vigil_core::alert::{Change, Entry, LastUpgrade, Notice, Stage, Upgrade};
 use eks_vigil_core::rules::{InGate, in_gate};
 use eks_vigil_core::{Severity, text};
 use jiff::Timestamp;
@@ -28,11 +28,11 @@ fn has_broken(entry: &Entry, last: Option<LastUpgrade>) -> bool {
 }
 
 /// Every failing entry of a post-upgrade message.
-pub(super) fn sorted<'a>(news: &'a News, upgrade: &'a Upgrade) -> Vec<(Bearing, &'a Entry)> {
+pub(super) fn sorted<'a>(notice: &'a Notice, upgrade: &'a Upgrade) -> Vec<(Bearing, &'a Entry)> {
     let bearing = |entry: &Entry, is_announced: bool| {
         if entry.change == Change::Silenced {
             Bearing::Other
-        } else if has_broken(entry, news.last_upgrade) {
+        } else if has_broken(entry, notice.last_upgrade) {
             Bearing::Broke
         } else if in_gate(&entry.rule) == InGate::Follows && entry.severity > Severity::Info {
             Bearing::LeftToMove
@@ -42,18 +42,18 @@ pub(super) fn sorted<'a>(news: &'a News, upgrade: &'a Upgrade) -> Vec<(Bearing, 
             Bearing::Other
         }
     };
-    let announced = news.findings.iter().map(|entry| (bearing(entry, true), entry));
+    let announced = notice.findings.iter().map(|entry| (bearing(entry, true), entry));
     let mut entries: Vec<_> =
         announced.chain(upgrade.to_do.iter().map(|entry| (bearing(entry, false), entry))).collect();
     entries.sort_by_key(|(bearing, entry)| (*bearing, Reverse(entry.severity)));
     entries
 }
 
-pub(super) fn lead(news: &News, upgrade: &Upgrade, at: Timestamp) -> String {
+pub(super) fn lead(notice: &Notice, upgrade: &Upgrade, at: Timestamp) -> String {
     let Upgrade { from, to, .. } = upgrade;
-    let entries = sorted(news, upgrade);
+    let entries = sorted(notice, upgrade);
     let count = |wanted| entries.iter().filter(|(bearing, _)| *bearing == wanted).count();
-    let failing = entries.len() + news.left_out.findings + news.left_out.to_do;
+    let failing = entries.len() + notice.left_out.findings + notice.left_out.to_do;
     let (noun, verb) = if to < from { ("rollback", "rolled back") } else { ("upgrade", "upgraded") };
     let mut sentences = vec![match upgrade.stage {
         Stage::ControlPlane => format!("The control plane was {verb} from {from} to {to}."),
@@ -76,22 +76,24 @@ pub(super) fn lead(news: &News, upgrade: &Upgrade, at: Timestamp) -> String {
         (_, false) => sentences.push(format!("Could not be checked: {unseen}.")),
         (_, true) => {}
     }
-    sentences.extend(rollback(news, at).filter(|_| broke > 0));
+    sentences.extend(rollback(notice, at).filter(|_| broke > 0));
     sentences.join(" ")
 }
 
 /// For an alert that comes within a day of an upgrade.
-pub(super) fn shortly_after(news: &News, at: Timestamp) -> Option<String> {
-    let LastUpgrade { from, to, seen_at, .. } = news.last_upgrade?;
+pub(super) fn shortly_after(notice: &Notice, at: Timestamp) -> Option<String> {
+    let LastUpgrade { from, to, seen_at, .. } = notice.last_upgrade?;
     let verb = if to < from { "rolled back" } else { "upgraded" };
     let ago = text::span(at.duration_since(seen_at));
     let change = format!("The control plane was {verb} from {from} to {to} {ago} ago.");
-    let has_breakage = news.findings.iter().any(|entry| has_broken(entry, news.last_upgrade));
-    Some(rollback(news, at).filter(|_| has_breakage).map_or(change.clone(), |rollback| format!("{change} {rollback}")))
+    let has_breakage = notice.findings.iter().any(|entry| has_broken(entry, notice.last_upgrade));
+    Some(
+        rollback(notice, at).filter(|_| has_breakage).map_or(change.clone(), |rollback| format!("{change} {rollback}")),
+    )
 }
 
-fn rollback(news: &News, at: Timestamp) -> Option<String> {
-    let last = news.last_upgrade?;
+fn rollback(notice: &Notice, at: Timestamp) -> Option<String> {
+    let last = notice.last_upgrade?;
     let until = minute(last.rollback_until.filter(|until| at < *until)?);
     let policy = if last.rollback_needs_extended { ", and the upgrade policy must be set to EXTENDED" } else { "" };
     Some(format!(

@@ -1,7 +1,7 @@
 //! The daily report: files in the bucket, fleet-wide metrics, and each week's digests.
 
 mod digest;
-mod survey;
+mod stored_fleet;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub use self::survey::{SNAPSHOTS, Survey, cluster_at, snapshot_key, staleness};
+pub use self::stored_fleet::{SNAPSHOTS, StoredFleet, cluster_at, snapshot_key, staleness};
 use crate::config::{Config, Route};
 use crate::dispatch::Event;
 use crate::ports::{
@@ -45,11 +45,12 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
     /// Any event makes a report, but only a `Scheduled Event` sends digests and leaves a baseline. Handling one twice does no harm.
     pub async fn handle(&self, payload: &Value) -> Result<(), ReportingError> {
         let now = Timestamp::from_second(self.clock.now().as_second()).unwrap_or_default();
-        let survey = Survey { store: Some(self.store), bucket: self.bucket, now };
+        let stored_fleet = StoredFleet { store: Some(self.store), bucket: self.bucket, now };
         // The bucket is listed first, since a new cluster has its item before its snapshot.
         let (snapshots, watched) = (self.bucket.keys(SNAPSHOTS).await?, self.store.list().await?);
         self.remove_strays(snapshots, &watched).await;
-        let (clusters, errors) = survey.run(watched, |snapshot, state| Some(self.judge(snapshot, state, now))).await;
+        let (clusters, errors) =
+            stored_fleet.run(watched, |snapshot, state| Some(self.judge(snapshot, state, now))).await;
         let mut report = Report::new(now, clusters, errors);
         if let Some(baseline) = self.last_week(now).await? {
             report.compare_with(&baseline);

@@ -28,7 +28,7 @@ const LEGEND: [ReportStatus; 7] = {
 
 #[derive(Template)]
 #[template(path = "report.html")]
-struct Page<'a> {
+struct HtmlReport<'a> {
     report: &'a Report,
     /// The areas in which a check applies to at least one cluster.
     columns: Vec<(&'static str, &'static [&'static Rule])>,
@@ -83,7 +83,7 @@ pub(super) fn render(report: &Report) -> anyhow::Result<String> {
     });
     let clusters: Vec<_> = clusters.collect();
     let timeline = Timeline::new(&clusters, report.generated_at);
-    Ok(Page { report, clusters, columns, timeline }.render()? + "\n")
+    Ok(HtmlReport { report, clusters, columns, timeline }.render()? + "\n")
 }
 
 /// `111122223333/us-east-1/prod`. A context's name can hold anything, and need not be the only one like it.
@@ -97,7 +97,7 @@ fn card_id(cluster: &Assessment, taken: &mut BTreeSet<String>) -> String {
     id
 }
 
-impl Page<'_> {
+impl HtmlReport<'_> {
     /// Should escaping ever fail, the browser still runs no script but ours and fetches nothing.
     fn script_hash(&self) -> String {
         BASE64_STANDARD.encode(Sha256::digest(SCRIPT))

@@ -160,7 +160,7 @@ impl Follower<'_> {
 
     fn would_alarm(&self, log: &UpdateLog, target: &UpdateTarget) -> bool {
         log.newest().is_some_and(|update| match update.is_finished() {
-            true => update.status == "Failed" && self.now.duration_since(update.created_at) < FAILURE_MATTERS_FOR,
+            true => update.has_failed() && self.now.duration_since(update.created_at) < FAILURE_MATTERS_FOR,
             false => update.overdue_at(target) <= self.now,
         })
     }

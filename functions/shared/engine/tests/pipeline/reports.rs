@@ -7,7 +7,7 @@ use eks_vigil_core::{alert::ClusterState, snapshot::Source};
 use eks_vigil_engine::destinations::Format;
 use eks_vigil_engine::memory::{MemoryBucket, Pipeline, events};
 use eks_vigil_engine::render::render;
-use eks_vigil_engine::report::{Reporter, Survey, snapshot_key};
+use eks_vigil_engine::report::{Reporter, StoredFleet, snapshot_key};
 use jiff::SignedDuration;
 use serde_json::Value;
 
@@ -158,12 +158,12 @@ fn a_snapshot_that_is_old_or_was_not_replaced_completes_no_upgrade() {
     let timeline = start("");
     let gate = || {
         let (store, now) = (Some(&timeline.pipeline.store), timeline.now());
-        let survey = Survey { store, bucket: timeline.bucket(), now };
+        let stored_fleet = StoredFleet { store, bucket: timeline.bucket(), now };
         let judge = |snapshot: &Snapshot, _: Option<&ClusterState>| {
             let assessment = evaluate(snapshot, &Policy::default(), &History::default(), now);
             Some(Assessment { upgrade: Some(Completion::of(&assessment, minor(34), &[])), ..assessment })
         };
-        let (clusters, _) = timeline.runtime.block_on(survey.run(vec![prod()], judge));
+        let (clusters, _) = timeline.runtime.block_on(stored_fleet.run(vec![prod()], judge));
         clusters[0].upgrade.as_ref().unwrap().state
     };
     assert_eq!(gate(), CompletionState::Complete);

@@ -70,7 +70,8 @@ fn one_cause_on_200_clusters_is_one_message_a_team_or_200_at_a_safe_rate() {
             }
             for route in ["grouped", "chat"] {
                 let groups = on(&arrivals, route).into_iter().map(|it| &it.message);
-                let groups = groups.map(|it| (it.leading_news().unwrap().team.as_deref().unwrap(), it.members().len()));
+                let groups =
+                    groups.map(|it| (it.leading_notice().unwrap().team.as_deref().unwrap(), it.members().len()));
                 assert_eq!(BTreeSet::from_iter(groups), [("blue", 100), ("red", 100)].into());
             }
         }

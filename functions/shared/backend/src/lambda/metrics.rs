@@ -8,12 +8,12 @@ use tokio::time::{Instant, timeout_at};
 
 use super::RESERVED_TIME;
 
-pub struct Gathered<M> {
+pub struct BatchedMetrics<M> {
     publisher: M,
     waiting: Mutex<Vec<Metric>>,
 }
 
-impl<M: MetricPublisher> Gathered<M> {
+impl<M: MetricPublisher> BatchedMetrics<M> {
     pub fn new(publisher: M) -> Self {
         Self { publisher, waiting: Mutex::default() }
     }
@@ -32,7 +32,7 @@ impl<M: MetricPublisher> Gathered<M> {
     }
 }
 
-impl<M: MetricPublisher> MetricPublisher for Gathered<M> {
+impl<M: MetricPublisher> MetricPublisher for BatchedMetrics<M> {
     async fn publish(&self, metrics: &[Metric]) -> Result<(), PortError> {
         // An alarm on `NewPages` is a page, and its count stays in the state until CloudWatch has taken it.
         if metrics.iter().any(|metric| metric.name == MetricName::NewPages && metric.value > 0) {
@@ -60,7 +60,7 @@ mod tests {
 
     #[tokio::test]
     async fn quiet_jobs_share_one_call_and_a_page_has_its_own_at_once() {
-        let gathered = Gathered::new(Refusing::default());
+        let gathered = BatchedMetrics::new(Refusing::default());
         let jobs = async {
             for pages in [0, 0, 1, 0] {
                 let outcome = gathered.publish(&[Metric::fleet_wide(MetricName::NewPages, pages)]).await;

@@ -28,7 +28,7 @@ fn a_version_1_item_is_carried_on_from() {
         "2:00 pager post-upgrade critical open=0: Complete 1.34 to 1.35, Gone node-skew nodegroup/web",
         "2:00 default post-upgrade critical open=0: Complete 1.34 to 1.35, Gone node-skew nodegroup/web, Fixed cluster-unhealthy cluster",
     ]);
-    assert_eq!((&sent[0], &sent[1].own().incident), (&item.pending[0].message(), &item.pending[0].news.incident));
+    assert_eq!((&sent[0], &sent[1].own().incident), (&item.pending[0].message(), &item.pending[0].notice.incident));
 }
 
 #[test]
@@ -78,9 +78,12 @@ fn with_2000_findings_every_critical_one_is_named_and_the_rest_are_counted() {
     let state = step(ClusterState::new(prod()), &results.concat());
     assert_eq!((state.known.findings.len(), state.pending.len()), (2_000, 3));
     for message in &state.pending {
-        assert_eq!(message.news.findings.iter().filter(|entry| entry.severity == Severity::Critical).count(), 100);
-        assert_eq!((message.news.findings.len() + message.news.left_out.findings, message.news.open), (2_000, 2_000));
-        assert!(!message.news.findings[0].fix.is_empty() && message.news.left_out.findings > 0);
+        assert_eq!(message.notice.findings.iter().filter(|entry| entry.severity == Severity::Critical).count(), 100);
+        assert_eq!(
+            (message.notice.findings.len() + message.notice.left_out.findings, message.notice.open),
+            (2_000, 2_000)
+        );
+        assert!(!message.notice.findings[0].fix.is_empty() && message.notice.left_out.findings > 0);
     }
     for format in [Format::Text, Format::Json, Format::Chatbot] {
         let rendered = render(&state.pending[0].message(), format, "default");
@@ -94,16 +97,16 @@ fn no_finding_is_lost_track_of_when_2000_are_critical_and_have_long_names() {
     let opened = step(ClusterState::new(prod()), &results);
     let alert = &opened.pending[0];
     assert_eq!(
-        (alert.news.findings.len() + alert.news.left_out.critical, opened.pending_pages.values().sum()),
+        (alert.notice.findings.len() + alert.notice.left_out.critical, opened.pending_pages.values().sum()),
         (2_000, 2_000)
     );
 
     let mended = step(opened, &results[..1_000]);
-    let kinds: Vec<_> = mended.pending.iter().map(|message| message.news.kind().into_str()).collect();
+    let kinds: Vec<_> = mended.pending.iter().map(|message| message.notice.kind().into_str()).collect();
     assert_eq!(kinds, ["alert", "alert", "alert", "resolved", "resolved", "resolved"], "nothing opens twice");
     let resolution = &mended.pending[3];
     assert_eq!(
-        (resolution.news.resolved.len() + resolution.news.left_out.resolved, resolution.news.open),
+        (resolution.notice.resolved.len() + resolution.notice.left_out.resolved, resolution.notice.open),
         (1_000, 1_000)
     );
 }
@@ -117,13 +120,16 @@ fn past_3000_findings_warnings_are_only_counted_and_critical_ones_still_get_in()
     let mut results: Vec<_> = (0..3_050).map(warning).collect();
     let full = step(ClusterState::new(prod()), &results);
     assert_eq!(
-        (full.known.untracked, full.pending[0].news.findings.len() + full.pending[0].news.left_out.findings),
+        (full.known.untracked, full.pending[0].notice.findings.len() + full.pending[0].notice.left_out.findings),
         (50, 3_050)
     );
 
     results.extend(failures(1, Severity::Critical, 20, &mut random));
     let paged = step(full, &results).pending.remove(3);
-    assert_eq!((paged.severity, paged.news.findings.len(), paged.news.left_out.findings), (Severity::Critical, 1, 50));
+    assert_eq!(
+        (paged.severity, paged.notice.findings.len(), paged.notice.left_out.findings),
+        (Severity::Critical, 1, 50)
+    );
 }
 
 #[test]
@@ -131,7 +137,7 @@ fn many_findings_of_one_rule_do_not_crowd_out_another() {
     let mut results = failures(600, Severity::Warning, 20, &mut fastrand::Rng::with_seed(4));
     results[..300].iter_mut().for_each(|verdict| verdict.message = "One cause for all.".into());
     results[599].rule = "node-skew";
-    let findings = step(ClusterState::new(prod()), &results).pending.remove(0).news.findings;
+    let findings = step(ClusterState::new(prod()), &results).pending.remove(0).notice.findings;
     assert!(findings.iter().any(|entry| entry.rule == "node-skew" && !entry.fix.is_empty()));
     assert!(findings.iter().filter(|entry| entry.message == "One cause for all.").count() >= 297);
 }
@@ -148,7 +154,7 @@ fn slight_findings_give_way_to_warnings_and_are_not_counted_as_such() {
     results.extend((5_000..5_050).map(|number| failing("ack-resource-failing", Severity::Warning, number)));
     results.push(failing("cluster-unhealthy", Severity::Warning, 0));
     let state = step(full, &results);
-    let alert = &state.pending[0].news;
+    let alert = &state.pending[0].notice;
     assert_eq!((alert.findings.len() + alert.left_out.findings, alert.open), (51, 51));
     assert_eq!(state.known.untracked_from(Severity::Warning), 0);
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Mutex};
 
 use eks_vigil_core::{
     ClusterId, Minor, PoolId, Sample, Silence,
-    alert::{ClusterState, Entry, Message, News, Stage},
+    alert::{ClusterState, Entry, Message, Notice, Stage},
     snapshot::Issue,
 };
 use eks_vigil_engine::{
@@ -191,13 +191,13 @@ impl Timeline {
 }
 
 pub(crate) trait OfOneCluster {
-    fn own(&self) -> &News;
+    fn own(&self) -> &Notice;
 }
 
 impl OfOneCluster for Message {
     #[track_caller]
-    fn own(&self) -> &News {
-        self.news().expect("a message about one cluster")
+    fn own(&self) -> &Notice {
+        self.notice().expect("a message about one cluster")
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use eks_vigil_core::{
     History, Minor, Policy, Severity, Verdict,
-    alert::{Change, ClusterState, Entry, Message, News, Stage},
+    alert::{Change, ClusterState, Entry, Message, Notice, Stage},
     evaluate,
     snapshot::Api,
 };
@@ -183,20 +183,20 @@ impl Ledger {
     }
 
     pub(super) fn delivered(&mut self, message: &Message) {
-        let news = message.own();
+        let notice = message.own();
         let says_the_same = |earlier: &Message| *earlier == Message { id: earlier.id.clone(), ..message.clone() };
         if let Some(earlier) = self.heard.iter().find(|earlier| earlier.id == message.id || says_the_same(earlier)) {
             // It may since have left some of its findings to a page.
-            let adds_nothing = news.entries().all(|entry| earlier.own().entries().any(|it| it.key == entry.key));
+            let adds_nothing = notice.entries().all(|entry| earlier.own().entries().any(|it| it.key == entry.key));
             let is_same = (&earlier.id, earlier.at, earlier.kind()) == (&message.id, message.at, message.kind());
             self.require(is_same && adds_nothing, SAME_ID, (earlier, message));
             return self.cover("a duplicate");
         }
-        if news.is_overtaken {
+        if notice.is_overtaken {
             self.cover("an overtaken message");
         }
         let shares_a_finding =
-            |other: &Message| other.own().entries().any(|it| news.entries().any(|own| own.key == it.key));
+            |other: &Message| other.own().entries().any(|it| notice.entries().any(|own| own.key == it.key));
         let later =
             self.heard.iter().find(|it| it.route == message.route && it.at > message.at && shares_a_finding(it));
         self.require(later.is_none(), IN_ORDER, (later, message));
@@ -205,14 +205,14 @@ impl Ledger {
         for entry in &message.own().resolved {
             self.require(view.remove(&name(entry)) || entry.change == Change::Missed, NOT_UNANNOUNCED, message);
             self.cover(if entry.change == Change::ClusterDeleted { "a deletion" } else { "a resolution" });
-            let is_summed_up = news.merged > 0 || entry.change == Change::Missed;
+            let is_summed_up = notice.merged > 0 || entry.change == Change::Missed;
             self.require(is_summed_up || self.has_ended(entry, message.at), NOT_BLIND, message);
         }
         for entry in &message.own().findings {
             let is_new = view.insert(name(entry));
             // A page also stands for a resolution that had not gone out.
             let fits = if entry.change == Change::Opened { is_new || message.is_page() } else { !is_new };
-            self.require(news.merged > 0 || fits, CONVERGES, message);
+            self.require(notice.merged > 0 || fits, CONVERGES, message);
         }
         self.views.insert(message.route.clone(), view);
         self.heard.push(message.clone());
@@ -254,8 +254,9 @@ impl Ledger {
         let known = before.iter().fold(None, |known, message| {
             known.max(find(&message.own().findings)).filter(|_| find(&message.own().resolved).is_none())
         });
-        let next = after.into_iter().map(Message::own).find(|news| news.entries().any(|entry| name(entry) == *wanted));
-        let stands_for_it = |news: &News| news.merged > 0 || (news.is_page() && severity < Severity::Critical);
+        let next =
+            after.into_iter().map(Message::own).find(|notice| notice.entries().any(|entry| name(entry) == *wanted));
+        let stands_for_it = |notice: &Notice| notice.merged > 0 || (notice.is_page() && severity < Severity::Critical);
         known >= Some(severity) || next.is_some_and(stands_for_it)
     }
 

@@ -61,7 +61,7 @@ fn a_group_leads_with_its_nearest_deadline_and_gives_each_other_its_own() {
     t.sweep();
     t.wait(6);
     let [group] = t.delivered().try_into().unwrap();
-    assert_eq!(Vec::from_iter(group.members().iter().map(|member| member.news.cluster.name())), ["z", "a", "b"]);
+    assert_eq!(Vec::from_iter(group.members().iter().map(|member| member.notice.cluster.name())), ["z", "a", "b"]);
     let rendered = render(&group, Format::Text, "default");
     insta::assert_snapshot!(format!("{}\n\n{}", rendered.subject, rendered.body));
 }

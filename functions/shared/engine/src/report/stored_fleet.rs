@@ -32,14 +32,14 @@ pub fn staleness(read_at: Timestamp, now: Timestamp) -> Option<String> {
     (age > STALE).then(|| format!("The cluster was last read {} ago.", span(age)))
 }
 
-pub struct Survey<'a, S, B> {
+pub struct StoredFleet<'a, S, B> {
     /// Without it there are no silences but the config's.
     pub store: Option<&'a S>,
     pub bucket: &'a B,
     pub now: Timestamp,
 }
 
-impl<S: Store, B: Bucket> Survey<'_, S, B> {
+impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
     /// `judge` gives `None` for a cluster that is not wanted. One with no usable snapshot comes to it with nothing read.
     pub async fn run(
         &self,

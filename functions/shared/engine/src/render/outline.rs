@@ -1,24 +1,22 @@
 //! What a message says to a person, before a format lays it out.
 
-use super::digest;
-use super::members;
-use super::minute;
+use super::section::{Item, Section, Tally};
 use super::upgrade::{self, Bearing};
-use eks_vigil_core::alert::{Change, Content, Entry, Message, News, Note, Story};
+use eks_vigil_core::alert::{Change, Content, Entry, Message, Note, Notice, Story};
 use eks_vigil_core::fix::{Fix, FixStep, Form};
 use eks_vigil_core::{Severity, text};
 use jiff::Timestamp;
 use std::collections::BTreeMap;
 
-use super::group::{Group, group};
-use super::{line, team};
+use super::group::{Alike, group};
+use super::{digest, line, members, minute, team};
 
 const LONGEST_SUBJECT: usize = 320;
 const LONGEST_MESSAGE: usize = 1500;
 const SUBJECTS_NAMED: usize = 10;
 
 /// Its strings are single lines, and otherwise as they came: a format escapes them.
-pub(super) struct Page {
+pub(super) struct Outline {
     pub(super) lead: String,
     pub(super) facts: Vec<(&'static str, String)>,
     /// The most important first, which is the order in which they are given room.
@@ -29,45 +27,15 @@ pub(super) struct Page {
     pub(super) signature: String,
 }
 
-pub(super) struct Section {
-    pub(super) title: String,
-    pub(super) items: Vec<Item>,
-    /// What the stored message had no room for.
-    pub(super) left_out: Tally,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub(super) all: usize,
-    pub(super) critical: usize,
-}
-
-pub(super) struct Item {
-    /// The severity of something open, or how something closed.
-    pub(super) label: Option<String>,
-    pub(super) heading: String,
-    pub(super) details: Vec<String>,
-    pub(super) fix: Vec<FixStep>,
-    pub(super) stands_for: Tally,
-    /// The stored message had no room for its details.
-    pub(super) bare: bool,
-}
-
-impl Section {
-    pub(super) fn new(title: &str, items: Vec<Item>) -> Self {
-        Self { title: title.to_owned(), items, left_out: Tally::default() }
-    }
-}
-
-impl Page {
+impl Outline {
     pub(super) fn new(message: &Message, deployment: &str) -> Self {
-        let cluster = message.news().map(|news| &news.cluster);
+        let cluster = message.notice().map(|notice| &notice.cluster);
         let report = if let Content::Digest(digest) = &message.content { Some(digest.report.clone()) } else { None };
         let facts = [
             ("Cluster", cluster.map(|id| id.name().to_owned())),
             ("Account", cluster.map(|id| id.account().to_owned())),
             ("Region", cluster.map(|id| id.region().to_owned())),
-            ("Version", message.news().and_then(|news| news.version).map(|version| version.to_string())),
+            ("Version", message.notice().and_then(|notice| notice.version).map(|version| version.to_string())),
             ("Team", team(message).map(|team| text::clip(&team, 256))),
             ("Time", Some(minute(message.at))),
             ("Report", report),
@@ -79,7 +47,7 @@ impl Page {
             facts: facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
             sections,
             console_url: cluster.and_then(|id| id.console_url()),
-            scan_command: message.leading_news().map(|news| format!("eks-vigil scan {}", news.cluster)),
+            scan_command: message.leading_notice().map(|notice| format!("eks-vigil scan {}", notice.cluster)),
             signature: format!("eks-vigil, deployment {deployment}, route {}, message {}", message.route, message.id),
         }
     }
@@ -88,7 +56,7 @@ impl Page {
 fn content(message: &Message) -> (String, Vec<Section>) {
     let route = &message.route;
     match &message.content {
-        Content::News(news) => (lead(news, message.at), sections(news)),
+        Content::Notice(notice) => (lead(notice, message.at), sections(notice)),
         Content::Digest(digest) => (digest::lead(digest), digest::sections(digest)),
         Content::Test { is_over: true, .. } => {
             (format!("The test of the route {route} is over. Nothing needs doing."), Vec::new())
@@ -98,7 +66,7 @@ fn content(message: &Message) -> (String, Vec<Section>) {
             Vec::new(),
         ),
         Content::Group(members) => {
-            let Some(worst) = message.leading_news() else { return Default::default() };
+            let Some(worst) = message.leading_notice() else { return Default::default() };
             let (mut own, differences) = (sections(worst), members::differences(members));
             if differences.is_some() {
                 own.iter_mut().for_each(|section| section.title += &format!(" on {}", worst.cluster.name()));
@@ -109,41 +77,43 @@ fn content(message: &Message) -> (String, Vec<Section>) {
     }
 }
 
-fn lead(news: &News, at: Timestamp) -> String {
-    let findings = text::count(news.findings.len() + news.left_out.findings, "finding");
-    let open = match news.open {
-        _ if news.is_overtaken => "Later news of this cluster has been sent before this.".to_owned(),
+fn lead(notice: &Notice, at: Timestamp) -> String {
+    let findings = text::count(notice.findings.len() + notice.left_out.findings, "finding");
+    let open = match notice.open {
+        _ if notice.is_overtaken => "Later news of this cluster has been sent before this.".to_owned(),
         0 => "Nothing is open on this route.".to_owned(),
         open => format!("Open on this route: {open}."),
     };
-    let lead = match (&news.story, news.resolved.len() + news.left_out.resolved) {
-        (Story::PostUpgrade(upgrade), _) if news.is_overtaken => format!("{open} {}", upgrade::lead(news, upgrade, at)),
-        (Story::PostUpgrade(upgrade), _) => upgrade::lead(news, upgrade, at),
+    let lead = match (&notice.story, notice.resolved.len() + notice.left_out.resolved) {
+        (Story::PostUpgrade(upgrade), _) if notice.is_overtaken => {
+            format!("{open} {}", upgrade::lead(notice, upgrade, at))
+        }
+        (Story::PostUpgrade(upgrade), _) => upgrade::lead(notice, upgrade, at),
         (Story::Resolved, 0) => "An earlier incident closed, and its findings have opened again since.".to_owned(),
         (Story::Resolved, closed) => format!("{} closed. {open}", text::count(closed, "finding")),
         (Story::Reminder, _) => format!("Reminder: {findings} still open."),
         (Story::Alert, _) => {
-            let after = upgrade::shortly_after(news, at).map(|news| format!(" {news}")).unwrap_or_default();
+            let after = upgrade::shortly_after(notice, at).map(|notice| format!(" {notice}")).unwrap_or_default();
             format!("{findings} to act on. {open}{after}")
         }
     };
-    match news.merged {
+    match notice.merged {
         0 => lead,
         merged => format!("{lead} This stands for {} that could not be delivered.", text::count(merged, "message")),
     }
 }
 
-fn sections(news: &News) -> Vec<Section> {
-    let left_out = news.left_out;
+fn sections(notice: &Notice) -> Vec<Section> {
+    let left_out = notice.left_out;
     let failing = Tally { all: left_out.findings + left_out.to_do, critical: left_out.critical };
-    let closed = Section::new("Closed", group(&news.resolved).iter().map(closure).collect());
+    let closed = Section::new("Closed", group(&notice.resolved).iter().map(closure).collect());
     let closed = Section { left_out: Tally { all: left_out.resolved, critical: 0 }, ..closed };
-    let Some(upgrade) = news.upgrade() else {
-        let items = group(&news.findings).iter().map(failure).collect();
+    let Some(upgrade) = notice.upgrade() else {
+        let items = group(&notice.findings).iter().map(failure).collect();
         return vec![Section { left_out: failing, ..Section::new("Findings", items) }, closed];
     };
-    let entries = upgrade::sorted(news, upgrade);
-    let items = |wanted, item: fn(&Group) -> Item| {
+    let entries = upgrade::sorted(notice, upgrade);
+    let items = |wanted, item: fn(&Alike) -> Item| {
         let of_bearing = entries.iter().filter(|(bearing, _)| *bearing == wanted).map(|(_, entry)| *entry);
         group(of_bearing).iter().map(item).collect()
     };
@@ -158,11 +128,11 @@ fn sections(news: &News) -> Vec<Section> {
     ]
 }
 
-fn in_one_line(group: &Group) -> Item {
+fn in_one_line(group: &Alike) -> Item {
     Item { details: Vec::new(), fix: Vec::new(), bare: true, ..failure(group) }
 }
 
-fn failure(group: &Group) -> Item {
+fn failure(group: &Alike) -> Item {
     let (entry, mut item) = (group.first, item(group));
     let since = group.others.iter().map(|other| other.since).fold(entry.since, Timestamp::min);
     item.label = Some(entry.severity.into_str().to_uppercase());
@@ -182,12 +152,12 @@ fn failure(group: &Group) -> Item {
     item
 }
 
-fn closure(group: &Group) -> Item {
+fn closure(group: &Alike) -> Item {
     let (entry, item) = (group.first, item(group));
     Item { heading: format!("{} ({}; was {})", item.heading, entry.change, entry.severity), ..item }
 }
 
-fn item(Group { first, others }: &Group) -> Item {
+fn item(Alike { first, others }: &Alike) -> Item {
     let all = others.len() + 1;
     let mut details: Vec<_> =
         (!first.message.is_empty()).then(|| line(&first.message, LONGEST_MESSAGE)).into_iter().collect();
@@ -227,11 +197,6 @@ impl Item {
 
     fn named(rule: &str, about: &str) -> Self {
         Self::line(format!("{}: {about}", line(rule, 64)))
-    }
-
-    pub(super) fn line(heading: String) -> Self {
-        let stands_for = Tally { all: 1, critical: 0 };
-        Self { label: None, heading, details: Vec::new(), fix: Vec::new(), stands_for, bare: false }
     }
 }
 

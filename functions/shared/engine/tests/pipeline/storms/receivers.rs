@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use eks_vigil_core::alert::{Change, Entry, Message, News};
+use eks_vigil_core::alert::{Change, Entry, Message, Notice};
 use eks_vigil_core::{ClusterId, MessageKind};
 use eks_vigil_engine::destinations::{Destination, Secret, SecretStore, Secrets};
 use eks_vigil_engine::ports::{Clock, DeliveryError, MessagePublisher, PortError, Retry};
@@ -151,32 +151,34 @@ impl View {
             cover("a group", is_group);
             cover("a duplicate of a group", is_duplicate && is_group);
             cover("a page from a delivery job", message.is_page() && !is_from_check);
-            let own = message.news().map(|news| (&message.id, news));
-            for (id, news) in own.into_iter().chain(message.members().iter().map(|it| (&it.id, &it.news))) {
-                cover("a message that was overtaken", news.is_overtaken);
-                assert_eq!(news.team, message.leading_news().unwrap().team);
-                let is_new_page = news.is_page() && !is_duplicate && news.merged == 0;
-                let opens_incident = news.triggers().iter().any(|key| !view.incidents.contains(*key));
+            let own = message.notice().map(|notice| (&message.id, notice));
+            for (id, notice) in own.into_iter().chain(message.members().iter().map(|it| (&it.id, &it.notice))) {
+                cover("a message that was overtaken", notice.is_overtaken);
+                assert_eq!(notice.team, message.leading_notice().unwrap().team);
+                let is_new_page = notice.is_page() && !is_duplicate && notice.merged == 0;
+                let opens_incident = notice.triggers().iter().any(|key| !view.incidents.contains(*key));
                 assert!(opens_incident || !is_new_page, "VIGIL_SEED={seed} wakes nobody: {message:#?}");
-                view.incidents.extend(news.triggers().into_iter().cloned());
-                view.incidents.retain(|key| !news.closes.contains(key));
+                view.incidents.extend(notice.triggers().into_iter().cloned());
+                view.incidents.retain(|key| !notice.closes.contains(key));
                 // Only a message that a page has taken findings from leaves its group, and may so come twice.
-                match told.insert(id, news.entries().count()).filter(|_| !is_duplicate) {
-                    Some(before) => assert!(news.entries().count() < before, "VIGIL_SEED={seed} repeats: {message:#?}"),
+                match told.insert(id, notice.entries().count()).filter(|_| !is_duplicate) {
+                    Some(before) => {
+                        assert!(notice.entries().count() < before, "VIGIL_SEED={seed} repeats: {message:#?}")
+                    }
                     None if is_duplicate => {}
-                    None => view.hear(news, seed),
+                    None => view.hear(notice, seed),
                 }
             }
         }
         view
     }
 
-    fn hear(&mut self, news: &News, seed: u64) {
-        let name = |entry: &Entry| (news.cluster.clone(), entry.rule.clone(), entry.subject.clone());
-        for entry in &news.resolved {
+    fn hear(&mut self, notice: &Notice, seed: u64) {
+        let name = |entry: &Entry| (notice.cluster.clone(), entry.rule.clone(), entry.subject.clone());
+        for entry in &notice.resolved {
             let was_open = self.findings.remove(&name(entry));
-            assert!(was_open || entry.change == Change::Missed, "VIGIL_SEED={seed} resolves first: {news:#?}");
+            assert!(was_open || entry.change == Change::Missed, "VIGIL_SEED={seed} resolves first: {notice:#?}");
         }
-        self.findings.extend(news.findings.iter().map(name));
+        self.findings.extend(notice.findings.iter().map(name));
     }
 }
