@@ -23,20 +23,23 @@ pub(super) fn make_way_for_pages(pending: &mut Vec<Pending>, now: Timestamp) {
         if !page.notice.is_page() {
             continue;
         }
-        for lesser in earlier.iter_mut().rev() {
-            let gives_way = lesser.is_in_line_with(page) && !lesser.notice.is_page() && !lesser.is_being_sent(now);
-            if gives_way && page.notice.must_follow(&lesser.notice) {
-                lesser.notice.give_way_to(&mut page.notice);
-                // It no longer says what the rest of its group does.
-                lesser.group = None;
-                if lesser.notice.says_nothing() {
-                    page.notice.closes.append(&mut lesser.notice.closes);
-                    emptied.insert(lesser.id.clone());
-                }
+        // What the page takes over from one message can put another in its way, so the search starts again.
+        while let Some(lesser) = earlier.iter_mut().rfind(|lesser| is_in_the_way(lesser, page, now)) {
+            lesser.notice.give_way_to(&mut page.notice);
+            // It no longer says what the rest of its group does.
+            lesser.group = None;
+            if lesser.notice.says_nothing() {
+                page.notice.closes.append(&mut lesser.notice.closes);
+                emptied.insert(lesser.id.clone());
             }
         }
     }
     pending.retain(|message| !emptied.contains(&message.id));
+}
+
+fn is_in_the_way(earlier: &Pending, page: &Pending, now: Timestamp) -> bool {
+    let can_give_way = earlier.is_in_line_with(page) && !earlier.notice.is_page() && !earlier.is_being_sent(now);
+    can_give_way && page.notice.must_follow(&earlier.notice)
 }
 
 impl Notice {
@@ -56,7 +59,9 @@ impl Notice {
     fn give_way_to(&mut self, page: &mut Self) {
         let keys: BTreeSet<_> = page.entries().map(|entry| entry.key.clone()).collect();
         let given_up: Vec<_> = self.findings.extract_if(.., |entry| keys.contains(&entry.key)).collect();
-        self.resolved.retain(|entry| !keys.contains(&entry.key));
+        let ended: Vec<_> = self.resolved.extract_if(.., |entry| keys.contains(&entry.key)).collect();
+        // The route will hear nothing else of an outage that it missed.
+        page.merged += usize::from(ended.iter().any(|entry| entry.change == Change::Missed));
         let unheard: BTreeSet<_> = given_up.iter().filter(|it| it.change == Change::Opened).map(|it| &it.key).collect();
         for (entries, change) in [(&mut page.findings, Change::Opened), (&mut page.resolved, Change::Missed)] {
             entries.iter_mut().filter(|entry| unheard.contains(&entry.key)).for_each(|entry| entry.change = change);

@@ -143,9 +143,18 @@ impl ClusterState {
             !notice.is_overtaken
                 && notice.findings.len() + notice.left_out.findings >= notice.open
                 && notice.findings.iter().all(|entry| entry.change == Change::Opened)
-                && notice.resolved.iter().all(|entry| entry.change == Change::Missed)
+                && self.ends_only_what_it_opens(&notice.incident)
         };
         firsts.filter(opens_incident).filter_map(|notice| notice.incident.clone()).collect()
+    }
+
+    /// Whether the incident's pending messages resolve no finding that a sent one announced.
+    fn ends_only_what_it_opens(&self, incident: &Option<String>) -> bool {
+        let mut opened = BTreeSet::new();
+        self.pending.iter().map(|message| &message.notice).filter(|it| it.incident == *incident).all(|notice| {
+            opened.extend(notice.findings.iter().filter(|it| it.change == Change::Opened).map(|it| &it.key));
+            notice.resolved.iter().all(|entry| entry.change == Change::Missed || opened.contains(&entry.key))
+        })
     }
 }
 

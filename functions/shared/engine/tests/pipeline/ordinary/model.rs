@@ -278,7 +278,8 @@ impl Model {
 fn add_harmless_budgets(sample: &mut Sample) {
     let snapshot = &mut sample.budget("data", "db-primary", 1).budget("data", "agent", 1).snapshot;
     let [.., database, agent] = snapshot.budgets.data.as_mut_slice() else { panic!("both were added") };
-    database.owner = Some(OwnerObject { group: "postgresql.cnpg.io".into(), kind: "Cluster".into(), name: "db".into() });
+    database.owner =
+        Some(OwnerObject { group: "postgresql.cnpg.io".into(), kind: "Cluster".into(), name: "db".into() });
     agent.status = Some(BudgetStatus { sync_failed: true, ..BudgetStatus::default() });
     let pod = |app: &str, owner: &str| Pod {
         namespace: "data".into(),

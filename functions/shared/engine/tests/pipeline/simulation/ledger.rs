@@ -143,7 +143,8 @@ impl Ledger {
                 self.upgrades +=
                     usize::from(same_cluster.as_ref().is_some_and(|before| before.version != truth.version));
                 self.replacements.extend(same_cluster.is_none().then_some(now));
-                if look.denied.is_none() {
+                // A tick does not reopen a cluster that has left the fleet.
+                if look.denied.is_none() && !state.closed {
                     self.note_failures(&truth, same_cluster.map(|_| failing_before).unwrap_or_default(), state, now);
                 }
             }

@@ -256,7 +256,9 @@ fn run(seed: u64, config: &Config) -> Coverage {
 #[test]
 fn the_promises_hold_in_every_history() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
-    let seeds = number("VIGIL_SEED").map_or(0..number("VIGIL_HISTORIES").unwrap_or(HISTORIES), |seed| seed..seed + 1);
+    // With a later one that has shown a fault.
+    let all = (0..number("VIGIL_HISTORIES").unwrap_or(HISTORIES)).chain([239]).collect();
+    let seeds = number("VIGIL_SEED").map_or(all, |seed| vec![seed]).into_iter();
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let share = |first: usize| -> Vec<_> {
         let (runtime, config) = (runtime(), config());

@@ -20,9 +20,11 @@ use crate::timeline::*;
 const STORMS: u64 = 12;
 const CLUSTERS: usize = 12;
 
-fn seeds() -> std::ops::Range<u64> {
+/// With the later ones that have shown faults.
+fn seeds() -> impl Iterator<Item = u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
-    number("VIGIL_SEED").map_or(0..number("VIGIL_STORMS").unwrap_or(STORMS), |seed| seed..seed + 1)
+    let all = (0..number("VIGIL_STORMS").unwrap_or(STORMS)).chain([17, 32]).collect();
+    number("VIGIL_SEED").map_or(all, |seed| BTreeSet::from([seed])).into_iter()
 }
 
 /// A route of the kind `pagerduty`, `slack` or `webhook`.
