@@ -1,6 +1,5 @@
 //! `eks-vigil check`: judges saved output.
 
-use crate::selection::Selection;
 use std::path::PathBuf;
 
 use anyhow::bail;
@@ -9,6 +8,7 @@ use eks_vigil_engine::report::staleness;
 
 use crate::exit::Exit;
 use crate::judging::{Judging, JudgingArgs};
+use crate::selection::Selection;
 use crate::{output, saved};
 
 const EXAMPLES: &str = "\

@@ -1,23 +1,19 @@
 //! What `scan`, `check` and `report` share: their options, the judging, the report and the exit code.
 
-use crate::{selection::Selection, since};
-use eks_vigil_core::{Baseline, alert::ClusterState};
-use eks_vigil_core::{Completion, CompletionState, CoverageState};
-use eks_vigil_reports::Layout;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
+use eks_vigil_core::alert::ClusterState;
 use eks_vigil_core::snapshot::State;
 use eks_vigil_core::verdict::plan::{self, Readiness};
-use eks_vigil_core::{
-    Assessment, Invocation, Minor, Policy, Report, ReportError, Severity, Snapshot, evaluate, rules, text,
-};
+use eks_vigil_core::{Assessment, Baseline, Completion, CompletionState, CoverageState, Invocation, Minor, Policy};
+use eks_vigil_core::{Report, ReportError, Severity, Snapshot, evaluate, rules, text};
 use eks_vigil_engine::config::{Config, TagPattern, parse_rule};
-use eks_vigil_reports::Format;
+use eks_vigil_reports::{Format, Layout};
 use jiff::Timestamp;
 
-use crate::{exit::Exit, output};
+use crate::{exit::Exit, output, selection::Selection, since};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Judging and output")]

@@ -25,7 +25,6 @@ mod wait;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
 use tracing_subscriber::EnvFilter;
 
 use crate::exit::Exit;

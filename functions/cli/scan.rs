@@ -1,26 +1,23 @@
 //! `eks-vigil scan`: finds live clusters, reads them side by side, and judges each as it arrives.
 
-use crate::judging::this_second;
-use crate::selection::Selection;
-use crate::wait::Wait;
-use eks_vigil_engine::config::parse_duration;
-use jiff::SignedDuration;
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use eks_vigil_aws::{Aws, RegionError, Settings};
 use eks_vigil_collect::fleet::{Discovery, Located, Wanted};
 use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request};
-use eks_vigil_core::snapshot::Cause;
-use eks_vigil_core::{Assessment, Invocation, ReportError, Snapshot, is_region, text};
-use eks_vigil_engine::config::Fleet;
+use eks_vigil_core::{Assessment, Invocation, ReportError, Snapshot, is_region, snapshot::Cause, text};
+use eks_vigil_engine::config::{Fleet, parse_duration};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::SignedDuration;
 
 use crate::contexts::ContextArgs;
 use crate::exit::Exit;
-use crate::judging::{Judging, JudgingArgs};
+use crate::judging::{Judging, JudgingArgs, this_second};
 use crate::saved::SnapshotDir;
+use crate::selection::Selection;
+use crate::wait::Wait;
 
 /// Far more than the calls in flight, since a cluster behind a firewall holds its place for a connect timeout.
 const CLUSTERS_AT_ONCE: usize = 128;

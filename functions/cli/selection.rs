@@ -1,8 +1,7 @@
 //! Picks clusters by name, glob or ARN, and by tag.
 
 use eks_vigil_collect::fleet::Wanted;
-use eks_vigil_core::ClusterId;
-use eks_vigil_core::snapshot::Tags;
+use eks_vigil_core::{ClusterId, snapshot::Tags};
 use eks_vigil_engine::config::{GlobSet, TagPattern, parse_pattern};
 
 /// The default selects every cluster.

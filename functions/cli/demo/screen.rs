@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eks_vigil_core::alert::Message;
-use eks_vigil_core::fix::Form;
-use eks_vigil_core::{ClusterId, MessageKind, Severity};
+use eks_vigil_core::{ClusterId, MessageKind, Severity, alert::Message, fix::Form};
 use eks_vigil_engine::destinations::Format;
 use eks_vigil_engine::ports::Metric;
 use eks_vigil_engine::render::{Rendered, render};

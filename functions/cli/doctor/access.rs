@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use eks_vigil_collect::Wants;
-
 use eks_vigil_collect::kubernetes::{Groups, Listed, ReadError, Reader};
 use eks_vigil_collect::sources::{self, AckGroups, Fetch};
 use eks_vigil_core::access::Grant;
@@ -81,7 +80,7 @@ fn anonymous(subject: &Subject) -> (String, Fix) {
 /// What `kubectl auth whoami` sends. It is a POST, but nothing is stored. Servers before 1.28 do not have it, and a
 /// relay does not pass it on.
 async fn who_am_i(reader: &Reader) -> Option<User> {
-    let client = reader.client()?;
+    let client = reader.transports.client()?;
     let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews");
     let request = request.header(CONTENT_TYPE, "application/json").body(b"{}".to_vec()).ok()?;
     let ask = async { Ok::<_, Failure>(client.request::<SelfSubjectReview>(request).await.ok()) };

@@ -1,6 +1,5 @@
 //! The steps for one cluster, named to EKS or reached through a context.
 
-use super::relay;
 use eks_vigil_aws::Settings;
 use eks_vigil_collect::aws::Regional;
 use eks_vigil_collect::context::{Context, Identified, Unidentified};
@@ -16,7 +15,7 @@ use futures::join;
 
 use super::sheet::{Mark, Section, Step};
 use super::subject::{Credential, Subject};
-use super::{access, network, permissions, remedy, step_deadline};
+use super::{access, network, permissions, relay, remedy, step_deadline};
 
 const KUBERNETES: &str = "Kubernetes";
 

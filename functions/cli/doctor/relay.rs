@@ -18,7 +18,7 @@ pub(super) async fn test(reader: Result<Reader, Failure>, regional: &EksAccess) 
     let reader = reader.map_err(|failure| (failure.message, Fix::default()))?;
     match reader.until(step_deadline()).get::<IgnoredAny>("/version").await {
         Err(error) if error.status.is_none() => {
-            Err((error.to_string(), regional.mend_relay(reader.relay_fault().unwrap_or(RelayFault::Other))))
+            Err((error.to_string(), regional.mend_relay(reader.transports.relay_fault().unwrap_or(RelayFault::Other))))
         }
         _ => Ok(reader),
     }
@@ -30,7 +30,7 @@ pub(super) fn beside(mut direct: Vec<Step>, relay: &Result<Reader, (String, Fix)
     let step = match relay.clone() {
         Ok(reader) => {
             direct = direct.into_iter().map(Step::excused).collect();
-            match reader.has_outdated_relay() {
+            match reader.transports.has_outdated_relay() {
                 true => Step::note(STEP, REACHES, Fix::new(OUTDATED_RELAY)),
                 false => Step::ok(STEP, REACHES),
             }

@@ -10,11 +10,9 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 
-use super::{
-    Recognised,
-    files::{self, Input, Route},
-    text::{Piece, Pieces},
-};
+use super::Recognised;
+use super::files::{self, Input, Route};
+use super::text::{Piece, Pieces};
 
 const TOKENS: &[&str] = &[
     "{",

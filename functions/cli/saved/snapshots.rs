@@ -1,11 +1,11 @@
 //! The files of `scan --save`: one for each cluster, and one for the scan, which is written last.
 
-use eks_vigil_core::snapshot::{FILE_FORMAT, FILE_SUFFIX, FILE_VERSION, SnapshotFile};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use eks_vigil_core::snapshot::{FILE_FORMAT, FILE_SUFFIX, FILE_VERSION, SnapshotFile};
 use eks_vigil_core::{ReportError, Snapshot, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -1,14 +1,11 @@
 //! The stored state, in words.
 
-use eks_vigil_core::Completion;
-use eks_vigil_core::access::OUTDATED_RELAY;
-use eks_vigil_core::alert::Versions;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use eks_vigil_core::alert::{Closed, ClusterState, Entry, Finding, FindingState};
+use eks_vigil_core::access::OUTDATED_RELAY;
+use eks_vigil_core::alert::{Closed, ClusterState, Entry, Finding, FindingState, Versions};
 use eks_vigil_core::text::{count, one_line, some_of, span};
-use eks_vigil_core::{Severity, Silence};
+use eks_vigil_core::{Completion, Severity, Silence};
 use eks_vigil_reports::terminal::{BOLD, DIM, columns, paint, severity_style, wrap};
 use jiff::{SignedDuration, Timestamp};
 

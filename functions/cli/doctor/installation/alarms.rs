@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use eks_vigil_core::fix::Fix;
-use eks_vigil_engine::ports::MetricName;
-use eks_vigil_engine::probe::SweepProbe;
+use eks_vigil_engine::{ports::MetricName, probe::SweepProbe};
 use tokio::time::{Instant, sleep};
 
 use super::{APPLY, Installation, PREFIX, RESTORE_GRANT, Step, read_log};

@@ -1,10 +1,8 @@
 //! The report function runs, and its page is in the bucket.
 
 use eks_vigil_backend::S3Bucket;
-use eks_vigil_core::fix::Fix;
-use eks_vigil_core::text::error_chain;
-use eks_vigil_engine::ports::Bucket;
-use eks_vigil_engine::probe::RoutesProbe;
+use eks_vigil_core::{fix::Fix, text::error_chain};
+use eks_vigil_engine::{ports::Bucket, probe::RoutesProbe};
 use serde::de::IgnoredAny;
 use serde_json::json;
 

@@ -1,7 +1,6 @@
 //! Each topic has a confirmed subscriber, and `check` can read each route's secret.
 
-use eks_vigil_core::fix::Fix;
-use eks_vigil_core::snapshot::Cause;
+use eks_vigil_core::{fix::Fix, snapshot::Cause};
 use eks_vigil_engine::destinations::Topic;
 use eks_vigil_engine::probe::{RouteTarget, RoutesProbe};
 

@@ -22,7 +22,6 @@ use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
 use eks_vigil_core::is_region;
 use eks_vigil_core::snapshot::{Cause, Failure};
-
 use eks_vigil_engine::{cache::Cache, config::Fleet};
 
 use self::limiter::Limiter;

@@ -4,12 +4,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use aws_sigv4::http_request::{
-    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings, sign,
-};
+use aws_sigv4::http_request::{PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest};
+use aws_sigv4::http_request::{SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use aws_smithy_runtime_api::http::Headers;
+use aws_smithy_runtime_api::{client::orchestrator::HttpRequest, http::Headers};
 use aws_smithy_types::body::SdkBody;
 use eks_vigil_core::snapshot::{Cause, Failure};
 use http_body_util::{BodyExt, Limited};

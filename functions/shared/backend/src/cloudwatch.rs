@@ -44,6 +44,6 @@ impl MetricPublisher for CloudWatch {
         }
         let data = metrics.iter().map(|metric| self.datum(metric)).collect();
         let request = self.client.put_metric_data().namespace(NAMESPACE).set_metric_data(Some(data));
-        request.send().await.map(drop).map_err(|error| PortError::new("cloudwatch:PutMetricData", error))
+        request.send().await.map(drop).map_err(|error| crate::failed("cloudwatch:PutMetricData", error))
     }
 }

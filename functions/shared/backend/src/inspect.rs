@@ -5,8 +5,7 @@ use std::time::Duration;
 use aws_sdk_cloudwatch::primitives::DateTime;
 use aws_sdk_cloudwatch::types::{Dimension, StateValue, Statistic};
 use eks_vigil_aws::{Aws, AwsError, Service, SignedCall};
-use eks_vigil_engine::destinations::Topic;
-use eks_vigil_engine::ports::MetricName;
+use eks_vigil_engine::{destinations::Topic, ports::MetricName};
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -10,11 +10,21 @@ mod queue;
 mod scripted_aws;
 mod store;
 
-pub use self::{
-    bucket::{S3Bucket, parse_bucket},
-    cloudwatch::CloudWatch,
-    destinations::Destinations,
-    inspect::Inspector,
-    queue::SqsQueue,
-    store::DynamoStore,
-};
+use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use eks_vigil_aws::AwsError;
+use eks_vigil_engine::ports::PortError;
+
+pub use self::bucket::{S3Bucket, parse_bucket};
+pub use self::cloudwatch::CloudWatch;
+pub use self::destinations::Destinations;
+pub use self::inspect::Inspector;
+pub use self::queue::SqsQueue;
+pub use self::store::DynamoStore;
+
+/// The SDK's own text for an error is a dump of its fields.
+fn failed<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    action: &'static str,
+    error: SdkError<E>,
+) -> PortError {
+    PortError::new(action, AwsError::from_sdk("AWS", &error))
+}

@@ -69,7 +69,7 @@ impl SqsQueue {
     pub(crate) async fn release(&self, receipt_handle: &str, delay: Duration) -> Result<(), PortError> {
         let request = (self.client.change_message_visibility().queue_url(&self.url).receipt_handle(receipt_handle))
             .visibility_timeout(delay.as_secs().try_into().unwrap_or(i32::MAX));
-        request.send().await.map(drop).map_err(|error| PortError::new("sqs:ChangeMessageVisibility", error))
+        request.send().await.map(drop).map_err(|error| crate::failed("sqs:ChangeMessageVisibility", error))
     }
 
     async fn send_all(&self, url: &str, messages: Vec<Outgoing>) -> Result<(), PortError> {
@@ -84,7 +84,7 @@ impl SqsQueue {
             let entries = batch.iter().map(|message| message.entry.clone()).collect();
             let answer = match self.client.send_message_batch().queue_url(url).set_entries(Some(entries)).send().await {
                 Ok(answer) => answer,
-                Err(error) => break PortError::new(SEND, error),
+                Err(error) => break crate::failed(SEND, error),
             };
             batch.retain(|message| !answer.successful.iter().any(|sent| sent.id == message.entry.id));
             if batch.is_empty() {

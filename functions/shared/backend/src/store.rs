@@ -33,7 +33,7 @@ impl DynamoStore {
 impl Store for DynamoStore {
     async fn get(&self, cluster: &ClusterId) -> Result<Option<ClusterState>, StoreError> {
         let request = self.client.get_item().table_name(&self.table).key("id", string(cluster)).consistent_read(true);
-        let answer = request.send().await.map_err(|error| PortError::new("dynamodb:GetItem", error))?;
+        let answer = request.send().await.map_err(|error| crate::failed("dynamodb:GetItem", error))?;
         answer.item.as_ref().map(from_item).transpose()
     }
 
@@ -52,7 +52,7 @@ impl Store for DynamoStore {
             Err(error) if error.as_service_error().is_some_and(|e| e.is_conditional_check_failed_exception()) => {
                 Err(StoreError::Conflict)
             }
-            Err(error) => Err(PortError::new("dynamodb:PutItem", error).into()),
+            Err(error) => Err(crate::failed("dynamodb:PutItem", error).into()),
         }
     }
 
@@ -66,14 +66,14 @@ impl Store for DynamoStore {
             Err(error) if error.as_service_error().is_some_and(|e| e.is_conditional_check_failed_exception()) => {
                 Err(StoreError::Conflict)
             }
-            Err(error) => Err(PortError::new("dynamodb:DeleteItem", error).into()),
+            Err(error) => Err(crate::failed("dynamodb:DeleteItem", error).into()),
         }
     }
 
     async fn list(&self) -> Result<Vec<ClusterId>, StoreError> {
         let request = self.client.scan().table_name(&self.table).projection_expression("id").consistent_read(true);
         let items = request.into_paginator().items().send().try_collect().await;
-        let items = items.map_err(|error| PortError::new("dynamodb:Scan", error))?;
+        let items = items.map_err(|error| crate::failed("dynamodb:Scan", error))?;
         let mut clusters: Vec<_> = items.iter().filter_map(cluster_of).collect();
         clusters.sort();
         Ok(clusters)
@@ -92,7 +92,7 @@ impl Lanes for DynamoStore {
     async fn free_at(&self, lane: &str) -> Result<Option<Timestamp>, PortError> {
         let request = self.client.get_item().table_name(&self.table).key("id", string(format!("{LANE}{lane}")));
         let answer = request.consistent_read(true).send().await;
-        let item = answer.map_err(|error| PortError::new("dynamodb:GetItem", error))?.item;
+        let item = answer.map_err(|error| crate::failed("dynamodb:GetItem", error))?.item;
         Ok(item.and_then(|item| Timestamp::from_nanosecond(number_in(&item, "freeAt")?).ok()))
     }
 
@@ -112,7 +112,7 @@ impl Lanes for DynamoStore {
             Err(error) if error.as_service_error().is_some_and(|e| e.is_conditional_check_failed_exception()) => {
                 Ok(false)
             }
-            Err(error) => Err(PortError::new("dynamodb:PutItem", error)),
+            Err(error) => Err(crate::failed("dynamodb:PutItem", error)),
         }
     }
 }
@@ -125,7 +125,7 @@ impl DynamoStore {
             .expression_attribute_values(":due", string(partition))
             .expression_attribute_values(":now", number(now.as_second()));
         let items = request.into_paginator().items().send().try_collect().await;
-        let items = items.map_err(|error| PortError::new("dynamodb:Query", error))?;
+        let items = items.map_err(|error| crate::failed("dynamodb:Query", error))?;
         let due = |item| {
             let at = number_in(item, "dueAt").and_then(|second| Timestamp::from_second(second).ok());
             Some(Due { cluster: cluster_of(item)?, at: at.unwrap_or(now) })

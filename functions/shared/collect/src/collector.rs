@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use eks_vigil_aws::{Aws, AwsError, Partition};
 use eks_vigil_core::snapshot::{Api, Cause, Failure, Tags};
 use eks_vigil_core::{ClusterId, Snapshot};
 use eks_vigil_engine::config::{Config, Target};
@@ -17,7 +18,6 @@ use crate::kubernetes::Reader;
 use crate::reading::EksCluster;
 use crate::request::{Options, Request, Setup};
 use crate::{Described, describe_cluster, sources};
-use eks_vigil_aws::{Aws, AwsError, Partition};
 
 #[derive(Debug)]
 pub enum Collected {

@@ -1,21 +1,20 @@
 //! Reads every declared source of one cluster. Each read starts as soon as what it depends on has arrived.
 
-use crate::kubernetes::Via;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use eks_vigil_core::snapshot::*;
-use eks_vigil_core::{Minor, Policy, Snapshot};
+use eks_vigil_aws::{AwsError, lock};
+use eks_vigil_core::{Minor, Policy, Snapshot, snapshot::*};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join, join_all};
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use crate::aws::{Args, Call, Json, Regional};
+use crate::kubernetes::Via;
 use crate::kubernetes::{Groups, ReadError, Reader};
 use crate::sources::{self, Described, Resource, addons, budgets, insights, nodegroups, webhooks};
 use crate::{Request, Wants, request::Setup};
-use eks_vigil_aws::{AwsError, lock};
 
 /// Puts what one source has read into the snapshot.
 pub(crate) type Write = Box<dyn FnOnce(&mut Snapshot) + Send>;
@@ -118,7 +117,7 @@ impl<'a> EksCluster<'a> {
     }
 
     pub(crate) async fn insights(&self) -> &Source<Vec<Insight>> {
-        self.insights.get_or_init(|| insights::read(self)).await
+        self.insights.get_or_init(|| self.list(SourceName::Insights, &insights::LIST, insights::convert)).await
     }
 
     pub(crate) fn policy(&self, described: &Described) -> Policy {
@@ -150,7 +149,13 @@ impl<'a> EksCluster<'a> {
             (None, None) => Err(Failure::new(Cause::Other, "DescribeCluster gave no endpoint or no CA")),
         };
         let wants = Wants::new(&policy, Provider::Eks, options.all_ack_groups);
-        Connection::new(api, wants, described.cluster.version, Some(self.addons.clone()))
+        let (control_plane, addons) = (described.cluster.version, Some(self.addons.clone()));
+        match api {
+            Ok(api) => Connection::Open(
+                KubernetesCluster { api, wants, control_plane, addons, shared: Default::default() }.into(),
+            ),
+            Err(failure) => Connection::Failed(failure, wants),
+        }
     }
 }
 
@@ -201,7 +206,8 @@ async fn members<T>(
 
 /// For a cluster that is known through its Kubernetes API alone.
 pub(crate) async fn read_kubernetes(api: Reader, wants: Wants, version: Option<Minor>) -> Box<Snapshot> {
-    let mut snapshot = snapshot_of(Connection::new(Ok(api), wants, version, None).read().await);
+    let cluster = KubernetesCluster { api, wants, control_plane: version, addons: None, shared: Default::default() };
+    let mut snapshot = snapshot_of(Connection::Open(cluster.into()).read().await);
     sources::note_refusals(&mut snapshot);
     snapshot
 }
@@ -212,25 +218,7 @@ enum Connection<'a> {
     Open(Box<KubernetesCluster<'a>>),
 }
 
-impl<'a> Connection<'a> {
-    fn new(
-        api: Result<Reader, Failure>,
-        wants: Wants,
-        control_plane: Option<Minor>,
-        addons: Option<Pending<'a, Source<Members<ManagedAddon>>>>,
-    ) -> Self {
-        match api {
-            Ok(api) => Self::Open(Box::new(KubernetesCluster {
-                api,
-                wants,
-                control_plane,
-                addons,
-                shared: SharedReads::default(),
-            })),
-            Err(failure) => Self::Failed(failure, wants),
-        }
-    }
-
+impl Connection<'_> {
     async fn read(&self) -> Vec<Write> {
         match self {
             Self::Off => Vec::new(),
@@ -243,7 +231,7 @@ impl<'a> Connection<'a> {
                 let wanted = sources::of_kubernetes().filter(|(source, _)| cluster.wants.reads(*source));
                 let reads: Vec<_> = wanted.map(|(_, source)| (source.read)(cluster)).collect();
                 let mut writes = join_all(reads).await;
-                let relay = (cluster.api.relay_fault(), cluster.api.has_outdated_relay());
+                let relay = (cluster.api.transports.relay_fault(), cluster.api.transports.has_outdated_relay());
                 writes.push(write(move |snapshot| (snapshot.relay_fault, snapshot.has_outdated_relay) = relay));
                 writes
             }

@@ -1,7 +1,6 @@
 //! What `doctor --installation` asks the deployed functions, and what they answer. Each uses its own role.
 
-use eks_vigil_core::ClusterId;
-use eks_vigil_core::snapshot::Failure;
+use eks_vigil_core::{ClusterId, snapshot::Failure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,16 +1,15 @@
 //! One cluster for a terminal: its facts, its failures, what is unknown, and its upgrade plan.
 
-use crate::summary::ReportStatus;
-use eks_vigil_core::CompletionState;
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use eks_vigil_core::verdict::plan::{Phase, Plan, Readiness};
-
 use eks_vigil_core::text::{self, one_line};
-use eks_vigil_core::{AddonSummary, Assessment, CoverageState, Outcome, PoolSummary, Severity, Subject, Verdict};
+use eks_vigil_core::verdict::plan::{Phase, Plan, Readiness};
+use eks_vigil_core::{AddonSummary, Assessment, CompletionState, CoverageState, Outcome, PoolSummary, Severity};
+use eks_vigil_core::{Subject, Verdict};
 use jiff::Timestamp;
 
 use crate::summary;
+use crate::summary::ReportStatus;
 use crate::terminal::{BOLD, DIM, GOOD, columns, paint, severity_style, wrap, wrap_fix};
 
 pub(super) fn render(cluster: &Assessment, now: Timestamp, width: usize) -> String {

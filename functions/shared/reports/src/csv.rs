@@ -1,8 +1,7 @@
 //! The report as one table, for a spreadsheet: a row for each result, failed source, note and error.
 
 use csv::{Terminator, WriterBuilder};
-use eks_vigil_core::fleet::triage::most_urgent_first;
-use eks_vigil_core::{Assessment, Report, Severity, fix::Fix, text};
+use eks_vigil_core::{Assessment, Report, Severity, fix::Fix, fleet::triage::most_urgent_first, text};
 use serde::Serialize;
 
 use super::summary;

@@ -2,9 +2,9 @@
 
 use askama::Template;
 use eks_vigil_core::fleet::triage::most_urgent_first;
+use eks_vigil_core::text;
 use eks_vigil_core::verdict::plan::{Plan, Readiness};
-use eks_vigil_core::{Assessment, CoverageState, Outcome, Report, Severity, Verdict, text};
-use eks_vigil_core::{Completion, CompletionState};
+use eks_vigil_core::{Assessment, Completion, CompletionState, CoverageState, Outcome, Report, Severity, Verdict};
 
 use super::summary;
 

@@ -1,9 +1,9 @@
 //! The report as GitHub-flavoured Markdown, for a ticket, a wiki or a job summary.
 
-use eks_vigil_core::fleet::triage::most_urgent_first;
 use std::fmt::{self, Display, Formatter};
 
 use eks_vigil_core::fix::{Fix, Form};
+use eks_vigil_core::fleet::triage::most_urgent_first;
 use eks_vigil_core::verdict::plan::Plan;
 use eks_vigil_core::{Assessment, Report, text};
 

@@ -1,9 +1,8 @@
 //! How the reports that people pass on sum up a verdict, a cluster and a fleet.
 
-use eks_vigil_core::FleetChange;
 use eks_vigil_core::verdict::plan::Readiness;
-use eks_vigil_core::{Assessment, Coverage, CoverageState, Outcome, Report, Severity, Silence, Verdict, text};
-use eks_vigil_core::{Completion, CompletionState};
+use eks_vigil_core::{Assessment, Completion, CompletionState, Coverage, CoverageState, FleetChange, Outcome, Report};
+use eks_vigil_core::{Severity, Silence, Verdict, text};
 use strum::IntoStaticStr;
 
 /// In the order of how much attention each asks for.

@@ -1,15 +1,14 @@
 //! The report for a terminal: the fleet in one table, then each cluster in turn.
 
-use crate::Layout;
-use crate::summary::{self, ReportStatus};
-use crate::terminal::GOOD;
 use eks_vigil_core::fleet::triage::most_urgent_first;
 use eks_vigil_core::inventory::addons::{CORE, Mode};
 use eks_vigil_core::rules::{Column, Role};
 use eks_vigil_core::{Assessment, Outcome, Report, Severity, text};
 
 use super::cluster_text::{self, tally};
-use crate::terminal::{BOLD, columns, paint, severity_style, wrap};
+use crate::Layout;
+use crate::summary::{self, ReportStatus};
+use crate::terminal::{BOLD, GOOD, columns, paint, severity_style, wrap};
 
 /// More changes than this would bury the table. JSON has them all.
 const MOST_CHANGES: usize = 100;

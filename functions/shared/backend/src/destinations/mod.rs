@@ -12,8 +12,7 @@ use eks_vigil_engine::ports::{DeliveryError, MessagePublisher, SystemClock};
 use eks_vigil_engine::probe::{RouteProbe, RouteTarget};
 use jiff::Timestamp;
 
-use self::secrets::SecretsManager;
-use self::sns::Sns;
+use self::{secrets::SecretsManager, sns::Sns};
 
 pub struct Destinations {
     http: Http,

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use aws_sdk_eks::config::interceptors::AfterDeserializationInterceptorContextRef;
 use aws_sdk_eks::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_smithy_runtime_api::box_error::BoxError;
+use eks_vigil_aws::{AwsError, lock};
 use eks_vigil_core::Minor;
 use eks_vigil_core::snapshot::{Cause, Failure};
 use futures::future::BoxFuture;
@@ -16,7 +17,6 @@ use serde_json::Value;
 use super::{Json, Regional, regional::every_page};
 use crate::listing::{Bound, Page};
 use crate::saved::unexpected_form;
-use eks_vigil_aws::{AwsError, lock};
 
 /// IAM decides before EKS looks, so where there is nothing to describe, "not found" proves the permission.
 const NO_SUCH_NAME: &str = "00000000-0000-0000-0000-000000000000";

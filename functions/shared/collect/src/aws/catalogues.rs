@@ -2,12 +2,12 @@
 
 use std::{hash::Hash, sync::Arc, time::Duration};
 
+use eks_vigil_aws::AwsError;
 use eks_vigil_core::Minor;
 use eks_vigil_core::snapshot::{Failure, MinorSupport, Offers};
+use eks_vigil_engine::cache::Cache;
 
 use super::Regional;
-use eks_vigil_aws::AwsError;
-use eks_vigil_engine::cache::Cache;
 
 const KEEP: Duration = Duration::from_secs(60 * 60);
 

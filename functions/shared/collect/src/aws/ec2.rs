@@ -1,12 +1,12 @@
 //! Calls to EC2, whose answers are XML.
 
+use eks_vigil_aws::{ATTEMPT_TIMEOUT, AwsError, Service, SignedCall};
 use eks_vigil_core::snapshot::{Cause, Failure};
 use roxmltree::{Document, Node};
 use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{Json, Regional};
-use eks_vigil_aws::{ATTEMPT_TIMEOUT, AwsError, Service, SignedCall};
 
 /// Deeper than any answer that is read.
 const MOST_LEVELS: usize = 8;

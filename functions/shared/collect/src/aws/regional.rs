@@ -4,11 +4,10 @@ use std::{error::Error, sync::Arc};
 
 use aws_sdk_eks::Client;
 use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
-
+use eks_vigil_aws::{AwsError, Session};
 use eks_vigil_engine::deadline::Deadline;
 
 use crate::listing::{Bound, Listing, Page};
-use eks_vigil_aws::{AwsError, Session};
 
 #[derive(Clone)]
 pub struct Regional {

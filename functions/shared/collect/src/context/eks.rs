@@ -1,5 +1,6 @@
 //! Tells a context that points at an EKS cluster, and finds that cluster in the EKS API.
 
+use eks_vigil_aws::{Aws, Settings};
 use eks_vigil_core::snapshot::{EksHint, Failure};
 use eks_vigil_core::{ClusterId, is_cluster_name, is_region};
 use eks_vigil_engine::config::Fleet;
@@ -8,9 +9,7 @@ use http::Uri;
 use kube::config::ExecConfig;
 
 use super::plugin;
-use crate::aws::Regional;
-use crate::{Described, describe_cluster};
-use eks_vigil_aws::{Aws, Settings};
+use crate::{Described, aws::Regional, describe_cluster};
 
 const AT_ONCE: usize = 8;
 

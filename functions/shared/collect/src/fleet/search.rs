@@ -1,12 +1,12 @@
 //! Turns what was asked for on the command line into clusters to read, handing each over as soon as it is found.
 
-use eks_vigil_engine::config::parse_pattern;
 use std::{collections::BTreeSet, str::FromStr};
 
 use derive_more::Display;
+use eks_vigil_aws::Session;
 use eks_vigil_core::snapshot::{Cause, Failure, Tags};
 use eks_vigil_core::{ClusterId, ReportError, is_cluster_name};
-use eks_vigil_engine::config::Target;
+use eks_vigil_engine::config::{Target, parse_pattern};
 use eks_vigil_engine::fleet::{ACCOUNTS_AT_ONCE, AccountListing, Listing, Walk};
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures::future::join_all;
@@ -14,7 +14,6 @@ use futures::{StreamExt, stream};
 
 use super::{Discovery, OWN_ACCOUNT};
 use crate::aws::Regional;
-use eks_vigil_aws::Session;
 
 /// A cluster that the user named.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]

@@ -8,6 +8,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, 
 use aws_sigv4::sign::v4::SigningParams;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use eks_vigil_aws::Partition;
 use eks_vigil_core::ClusterId;
 use eks_vigil_core::snapshot::{Cause, Failure};
 use eks_vigil_core::text::error_chain;
@@ -17,7 +18,6 @@ use kube::{Client, Config};
 
 use super::{Reader, configure, direct::Direct, relay::Relay, transports::Transports};
 use crate::aws::Regional;
-use eks_vigil_aws::Partition;
 
 const AUDIENCE_HEADER: &str = "x-k8s-aws-id";
 
@@ -47,7 +47,8 @@ impl Endpoint {
         let token = token(credentials, regional.region(), &self.audience, SystemTime::now());
         let token = token.ok_or_else(|| Failure::new(Cause::Other, "a Kubernetes token could not be signed"))?;
         let relay = self.cluster.as_ref().filter(|_| via != Via::Direct);
-        let relay = relay.map(|cluster| Relay::new(regional, cluster, self.authority.clone(), token.clone()));
+        let relay =
+            relay.map(|cluster| Relay::new(regional.clone(), cluster.clone(), self.authority.clone(), token.clone()));
         config.auth_info.token = Some(token.into());
         let unusable = |error| format!("the cluster's endpoint or CA cannot be used: {}", error_chain(&error));
         let client = (via != Via::Relay).then(|| Client::try_from(config.clone())).transpose();

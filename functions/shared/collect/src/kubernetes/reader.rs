@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use eks_vigil_core::model::relay::RelayFault;
+use eks_vigil_aws::backoff;
 use eks_vigil_core::snapshot::{Cause, Failure, Source, State};
 use eks_vigil_core::text;
 use eks_vigil_engine::deadline::Deadline;
@@ -17,7 +17,6 @@ use super::objects::ObjectList;
 use super::reply::{CONNECT_TIMEOUT, NoReply, REQUEST_TIMEOUT, Reply};
 use super::{direct::Direct, transports::Transports};
 use crate::listing::{self, Bound, Listing};
-use eks_vigil_aws::backoff;
 
 const ATTEMPTS: u32 = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3);
@@ -80,7 +79,7 @@ impl<T> From<Listed<T>> for Source<Vec<T>> {
 
 #[derive(Clone)]
 pub struct Reader {
-    pub(super) transports: Arc<Transports>,
+    pub transports: Arc<Transports>,
     pub(super) deadline: Deadline,
 }
 
@@ -92,20 +91,6 @@ impl Reader {
 
     pub fn until(&self, deadline: Deadline) -> Self {
         Self { transports: self.transports.clone(), deadline }
-    }
-
-    /// `None` when it reads only through a relay.
-    pub fn client(&self) -> Option<&Client> {
-        self.transports.client()
-    }
-
-    /// Why the relay was of no use to a read that got no answer.
-    pub fn relay_fault(&self) -> Option<RelayFault> {
-        self.transports.relay_fault()
-    }
-
-    pub fn has_outdated_relay(&self) -> bool {
-        self.transports.has_outdated_relay()
     }
 
     /// One document, such as `/version`.

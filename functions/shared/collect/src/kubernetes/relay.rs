@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use aws_sdk_eks::Client;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use eks_vigil_aws::{AwsError, lock};
 use eks_vigil_core::ClusterId;
 use eks_vigil_core::model::relay::{self, MOST_READS, Outcome, PROTOCOL, Read, RelayFault, Request};
 use eks_vigil_core::snapshot::Cause;
@@ -18,7 +19,6 @@ use tokio::time::{sleep, timeout};
 
 use super::reply::{REQUEST_TIMEOUT, Reply, unpack};
 use crate::aws::Regional;
-use eks_vigil_aws::{AwsError, lock};
 
 const FIND: &str = "eks:DescribeAccessEntry";
 const INVOKE: &str = "lambda:InvokeFunction";
@@ -56,18 +56,9 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub(super) fn new(regional: &Regional, cluster: &ClusterId, authority: String, token: String) -> Arc<Self> {
+    pub(super) fn new(regional: Regional, cluster: ClusterId, authority: String, token: String) -> Arc<Self> {
         let (version, is_outdated, waiting, lasting) = Default::default();
-        Arc::new(Self {
-            regional: regional.clone(),
-            cluster: cluster.clone(),
-            version,
-            is_outdated,
-            authority,
-            token,
-            waiting,
-            lasting,
-        })
+        Arc::new(Self { regional, cluster, version, is_outdated, authority, token, waiting, lasting })
     }
 
     pub(super) fn is_outdated(&self) -> bool {

@@ -18,7 +18,7 @@ use super::{direct::Direct, relay::Relay};
 const HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct Transports {
+pub struct Transports {
     direct: Option<Direct>,
     relay: Option<Arc<Relay>>,
     direct_works: AtomicBool,
@@ -31,15 +31,17 @@ impl Transports {
         Self { direct, relay, ..Self::default() }
     }
 
-    pub(super) fn client(&self) -> Option<&Client> {
+    /// `None` when it reads only through a relay.
+    pub fn client(&self) -> Option<&Client> {
         self.direct.as_ref().map(Direct::plain)
     }
 
-    pub(super) fn relay_fault(&self) -> Option<RelayFault> {
+    /// Why the relay was of no use to a read that got no answer.
+    pub fn relay_fault(&self) -> Option<RelayFault> {
         self.relay_fault.get().copied()
     }
 
-    pub(super) fn has_outdated_relay(&self) -> bool {
+    pub fn has_outdated_relay(&self) -> bool {
         self.relay.as_ref().is_some_and(|relay| relay.is_outdated())
     }
 

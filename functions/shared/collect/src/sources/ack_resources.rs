@@ -2,18 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use eks_vigil_core::snapshot::Condition;
 use futures::{StreamExt, stream};
 
 use super::prelude::*;
 use crate::kubernetes::{AT_ONCE, Groups, Kind, ReadError, Reader};
-use eks_vigil_core::snapshot::Condition;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&RESOURCES],
-        always: false,
-        read: |cluster| read(cluster).boxed(),
-    }),
+    reads: Reads::kubernetes(&[&RESOURCES], |cluster| read(cluster).boxed()),
     save,
     join: |files, snapshot| {
         let key = |it: &AckResource| [&it.service, &it.kind, &it.namespace, &it.name].map(String::clone);

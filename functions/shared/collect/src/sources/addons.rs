@@ -1,7 +1,6 @@
 //! The add-ons that EKS manages.
 
-use super::prelude::*;
-use super::workloads::settings::sets_ipvs;
+use super::{prelude::*, workloads::settings::sets_ipvs};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {

@@ -3,11 +3,7 @@
 use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&API_SERVICES],
-        always: false,
-        read: |cluster| read(cluster).boxed(),
-    }),
+    reads: Reads::kubernetes(&[&API_SERVICES], |cluster| read(cluster).boxed()),
     save: |snapshot, commands| unless_read(&snapshot.api_services, commands.get("apiservices", "apiservices")),
     join: |files, snapshot| {
         snapshot.api_services.data = files.distinct(|part| &part.api_services.data, |api| &api.name, "an API")?;

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&BUDGETS],
-        always: false,
-        read: |cluster| cluster.budgets().map(Clone::clone).map(|found| write(|it| it.budgets = found)).boxed(),
+    reads: Reads::kubernetes(&[&BUDGETS], |cluster| {
+        cluster.budgets().map(Clone::clone).map(|found| write(|it| it.budgets = found)).boxed()
     }),
     save: |snapshot, commands| unless_read(&snapshot.budgets, commands.raw(PATH, "budgets")),
     join: |files, snapshot| {

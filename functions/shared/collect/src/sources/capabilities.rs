@@ -6,12 +6,7 @@ pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
         service: Service::Eks,
         calls: &[&LIST],
-        read: |cluster| {
-            cluster
-                .list(SourceName::Capabilities, &LIST, convert)
-                .map(|found| write(|it| it.capabilities = found))
-                .boxed()
-        },
+        read: |cluster| cluster.list(NAME, &LIST, convert).map(|found| write(|it| it.capabilities = found)).boxed(),
         lists: &[SavedList { key: "capabilities", mark: Some("capabilityName"), add }],
         descriptions: &[SavedDescription {
             key: "capability",
@@ -30,6 +25,7 @@ pub(super) static SOURCE: Declaration = Declaration {
     count: |snapshot| Some((snapshot.capabilities.data.len(), "EKS capability record")),
 };
 
+const NAME: SourceName = SourceName::Capabilities;
 static LIST: Call =
     call!(paged "ListCapabilities", "capabilities", |api, args| api.list_capabilities().cluster_name(args.cluster));
 

@@ -6,17 +6,14 @@ use eks_vigil_core::is_controller;
 use futures::{StreamExt, join, stream};
 use serde_json::Value;
 
-use super::prelude::*;
-use super::workloads::object::WorkloadObject;
+use super::{prelude::*, workloads::object::WorkloadObject};
 use crate::kubernetes::objects::{Column, ListMetadata, TABLE_OR_LIST, position};
 use crate::kubernetes::{AT_ONCE, selecting};
 use crate::listing::Page;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&DEPLOYMENTS],
-        always: false,
-        read: |cluster| read(cluster).map(|found| write(|snapshot| snapshot.controllers = found)).boxed(),
+    reads: Reads::kubernetes(&[&DEPLOYMENTS], |cluster| {
+        read(cluster).map(|found| write(|snapshot| snapshot.controllers = found)).boxed()
     }),
     save: |_, _| Vec::new(),
     join: |_, snapshot| {
@@ -105,15 +102,8 @@ impl Rows {
         let items = match (&self.rows, self.items) {
             (Some(rows), _) => {
                 let unusable = || Failure::new(Cause::Other, format!("GET {PATH}: the answer has no Images column"));
-                Some(
-                    rows.iter()
-                        .map(name)
-                        .collect::<Option<Vec<_>>>()
-                        .ok_or_else(unusable)?
-                        .into_iter()
-                        .flatten()
-                        .collect(),
-                )
+                let names: Option<Vec<_>> = rows.iter().map(name).collect();
+                Some(names.ok_or_else(unusable)?.into_iter().flatten().collect())
             }
             (None, objects) => objects.map(|objects| {
                 let workloads = objects.into_iter().map(|object| object.into_workload(WorkloadKind::Deployment));

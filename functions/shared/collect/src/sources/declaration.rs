@@ -92,7 +92,15 @@ pub struct Kubernetes {
     pub resources: &'static [&'static Resource],
     /// Reports and plans show it whatever rules are on. Any other source is read when an enabled rule rests on it.
     pub always: bool,
-    pub(crate) read: for<'a> fn(&'a KubernetesCluster<'_>) -> BoxFuture<'a, Write>,
+    pub(crate) read: ReadKubernetes,
+}
+
+type ReadKubernetes = for<'a> fn(&'a KubernetesCluster<'_>) -> BoxFuture<'a, Write>;
+
+impl Reads {
+    pub(super) const fn kubernetes(resources: &'static [&'static Resource], read: ReadKubernetes) -> Self {
+        Self::Kubernetes(Kubernetes { resources, always: false, read })
+    }
 }
 
 pub struct Resource {

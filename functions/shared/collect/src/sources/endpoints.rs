@@ -6,10 +6,8 @@ use super::prelude::*;
 use crate::kubernetes::selecting;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&SLICES, &SERVICES],
-        always: false,
-        read: |cluster| read(cluster).map(|found| write(|snapshot| snapshot.endpoints = found)).boxed(),
+    reads: Reads::kubernetes(&[&SLICES, &SERVICES], |cluster| {
+        read(cluster).map(|found| write(|snapshot| snapshot.endpoints = found)).boxed()
     }),
     save: |snapshot, commands| {
         unless_read(&snapshot.endpoints, commands.get("endpointslices,services --all-namespaces", "endpoints"))

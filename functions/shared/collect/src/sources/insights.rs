@@ -14,23 +14,17 @@ pub(super) static SOURCE: Declaration = Declaration {
         unless_read(&snapshot.insights, commands.aws("list-insights --cluster-name", "insights"))
     },
     join: |files, snapshot| {
-        snapshot.insights.data = files.distinct(
-            |part| &part.insights.data,
-            |it| (&it.name, &it.category, it.kubernetes_version),
-            "an insight",
-        )?;
+        let key = |it: &Insight| (it.name.clone(), it.category.clone(), it.kubernetes_version);
+        snapshot.insights.data = files.distinct(|part| &part.insights.data, key, "an insight")?;
         Ok(())
     },
     count: |snapshot| Some((snapshot.insights.data.len(), "insight")),
 };
 
-static LIST: Call = call!(paged "ListInsights", "insights", |api, args| api.list_insights().cluster_name(args.cluster));
+pub(crate) static LIST: Call =
+    call!(paged "ListInsights", "insights", |api, args| api.list_insights().cluster_name(args.cluster));
 
-pub(crate) async fn read(cluster: &EksCluster<'_>) -> Source<Vec<Insight>> {
-    cluster.list(SourceName::Insights, &LIST, convert).await
-}
-
-fn convert(json: &Json) -> serde_json::Result<Insight> {
+pub(crate) fn convert(json: &Json) -> serde_json::Result<Insight> {
     Ok(Insight {
         id: json.get::<Scalar>("id")?.0,
         name: json.require("name")?,

@@ -3,13 +3,9 @@
 use super::prelude::*;
 
 pub(super) static POOLS_SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&POOLS],
-        always: false,
-        read: |cluster| {
-            let pools = cluster.list_if_served(&POOLS, |pool: PoolObject| Some(pool.into()));
-            pools.map(|found| write(|snapshot| snapshot.node_pools = found)).boxed()
-        },
+    reads: Reads::kubernetes(&[&POOLS], |cluster| {
+        let pools = cluster.list_if_served(&POOLS, |pool: PoolObject| Some(pool.into()));
+        pools.map(|found| write(|snapshot| snapshot.node_pools = found)).boxed()
     }),
     save: |snapshot, commands| {
         if_called_for(SourceName::NodePools, snapshot, commands.raw("/apis/karpenter.sh/v1/nodepools", "nodepools"))
@@ -22,20 +18,13 @@ pub(super) static POOLS_SOURCE: Declaration = Declaration {
 };
 
 pub(super) static CLASSES_SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&CLASSES],
-        always: false,
-        read: |cluster| {
-            let classes = cluster.list_if_served(&CLASSES, |class: ClassObject| Some(class.into()));
-            classes.map(|found| write(|snapshot| snapshot.node_classes = found)).boxed()
-        },
+    reads: Reads::kubernetes(&[&CLASSES], |cluster| {
+        let classes = cluster.list_if_served(&CLASSES, |class: ClassObject| Some(class.into()));
+        classes.map(|found| write(|snapshot| snapshot.node_classes = found)).boxed()
     }),
     save: |snapshot, commands| {
-        if_called_for(
-            SourceName::NodeClasses,
-            snapshot,
-            commands.raw("/apis/karpenter.k8s.aws/v1/ec2nodeclasses", "nodeclasses"),
-        )
+        let path = "/apis/karpenter.k8s.aws/v1/ec2nodeclasses";
+        if_called_for(SourceName::NodeClasses, snapshot, commands.raw(path, "nodeclasses"))
     },
     join: |files, snapshot| {
         // A manifest gives way to the live object.

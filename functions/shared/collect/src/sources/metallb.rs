@@ -6,11 +6,7 @@ use ipnet::IpNet;
 use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&POOLS, &SERVICE_CIDRS],
-        always: false,
-        read: |cluster| read(cluster).boxed(),
-    }),
+    reads: Reads::kubernetes(&[&POOLS, &SERVICE_CIDRS], |cluster| read(cluster).boxed()),
     save: |snapshot, commands| {
         if_failed(&snapshot.metallb, commands.get("ipaddresspools,servicecidrs --all-namespaces", "address-pools"))
     },

@@ -10,7 +10,7 @@ use super::prelude::*;
 use crate::kubernetes::{AT_ONCE, objects::OwnerReference, selecting};
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes { resources: &[&PODS], always: false, read: |cluster| read(cluster).boxed() }),
+    reads: Reads::kubernetes(&[&PODS], |cluster| read(cluster).boxed()),
     save: |snapshot, commands| if_called_for(SourceName::Pods, snapshot, commands.everywhere(PATH, "pods")),
     join,
     count: |_| None,

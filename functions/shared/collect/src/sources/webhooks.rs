@@ -8,10 +8,8 @@ use serde::de::IgnoredAny;
 use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::Kubernetes(Kubernetes {
-        resources: &[&VALIDATING, &MUTATING],
-        always: false,
-        read: |cluster| cluster.webhooks().map(Clone::clone).map(|found| write(|it| it.webhooks = found)).boxed(),
+    reads: Reads::kubernetes(&[&VALIDATING, &MUTATING], |cluster| {
+        cluster.webhooks().map(Clone::clone).map(|found| write(|it| it.webhooks = found)).boxed()
     }),
     save: |snapshot, commands| {
         let lists = [(VALIDATING_PATH, "validating-webhooks"), (MUTATING_PATH, "mutating-webhooks")];

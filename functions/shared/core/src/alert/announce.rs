@@ -7,10 +7,8 @@ use jiff::Timestamp;
 use super::fit::Detail;
 use super::state::Mark;
 use super::track::{Ended, Tracked};
-use super::{
-    Audience, Change, ClusterState, Entry, Finding, FindingState, Incident, Known, Notice, Pending, Settings, Story,
-    Told, Upgrade, after, schedule, upgrade,
-};
+use super::{Audience, Change, ClusterState, Entry, Finding, FindingState, Incident, Known, Notice, Pending};
+use super::{Settings, Story, Told, Upgrade, after, schedule, upgrade};
 use crate::rules::{self, Role};
 use crate::{MessageKind, Severity, Verdict, text};
 

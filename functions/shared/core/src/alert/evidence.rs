@@ -1,11 +1,10 @@
 //! What one check says about one finding.
 
-use crate::snapshot::SourceName;
 use std::collections::BTreeSet;
 
 use super::{Finding, state::Mark};
 use crate::rules::{self, Role};
-use crate::snapshot::State;
+use crate::snapshot::{SourceName, State};
 use crate::{Assessment, Outcome, Severity, Sight, Verdict};
 
 pub(super) enum Evidence<'a> {
@@ -52,10 +51,10 @@ impl<'a> Evidence<'a> {
         match (verdict.outcome, verdict.sight) {
             (Outcome::Fail, _) if is_weaker && Some(severity) < finding.confirmed => Self::SwitchedOff,
             (Outcome::Fail, _) => Self::Fails(verdict, severity),
-            _ if verdict.by_status && finding.marks.contains(&Mark::ByStatus) => Self::Cleared,
+            _ if verdict.basis.by_status && finding.marks.contains(&Mark::ByStatus) => Self::Cleared,
             _ if is_weaker => Self::SwitchedOff,
             (Outcome::Pass, _) if finding.can_go_by_image(verdict, assessment) => Self::Passes(verdict),
-            _ if verdict.idle => Self::Idle(verdict),
+            _ if verdict.basis.idle => Self::Idle(verdict),
             (_, Sight::Blind) | (Outcome::Unknown, Sight::Clear) => Self::Unseen,
             (Outcome::Unknown, Sight::Off) => Self::SwitchedOff,
             (Outcome::Pass | Outcome::NotApplicable, _) => Self::Passes(verdict),
@@ -66,7 +65,7 @@ impl<'a> Evidence<'a> {
 impl Finding {
     /// Whether good news from EC2 counts, though the node list was not read.
     pub(super) fn can_go_by_image(&self, verdict: &Verdict, assessment: &Assessment) -> bool {
-        self.without_nodes && verdict.by_image && assessment.sees_every_image
+        self.without_nodes && verdict.basis.by_image && assessment.sees_every_image
     }
 }
 

@@ -56,7 +56,7 @@ impl Finding {
         if verdict.urgency.scales_to_zero {
             self.marks.insert(Mark::ScalesToZero);
         }
-        if verdict.by_status {
+        if verdict.basis.by_status {
             self.marks.insert(Mark::ByStatus);
         } else {
             self.marks.remove(&Mark::ByStatus);

@@ -3,15 +3,12 @@
 //! A message stays in its cluster's item until its group has gone out. It is marked with the group before that is sent,
 //! so that after a crash the same members are sent again under the same id.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
 
 use super::{Audience, ClusterState, Content, Member, Message, Pending, after};
-use crate::Severity;
-use crate::Subject;
-use crate::text::digest;
+use crate::{Severity, Subject, text::digest};
 
 impl Pending {
     /// Messages with the same likeness may be grouped.

@@ -45,7 +45,7 @@ fn message(message: &mut Fields) {
     // A pager had one incident for a cluster, which closed with its last finding.
     let incident = notice.get("incident").filter(|id| id.is_string() && notice.get("open") == Some(&json!(0)));
     notice.extend(incident.map(|id| ("closes".into(), json!([id]))));
-    message.insert("news".into(), notice.into());
+    message.insert("notice".into(), notice.into());
 }
 
 /// Its fix was text, beside the positions of the steps that only read.

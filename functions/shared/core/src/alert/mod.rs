@@ -27,15 +27,13 @@ mod upgrade;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::encoding::EncodingError;
-pub use self::message::{
-    Change, Content, Digest, Entry, LastUpgrade, LeftOut, Member, Message, Note, Notice, Stage, Story, Upgrade,
-};
+pub use self::message::{Change, Content, Digest, Entry, LastUpgrade, LeftOut, Member, Message, Note, Notice, Stage};
+pub use self::message::{Story, Upgrade};
 pub use self::outbox::{Fate, Line, Pending};
 pub use self::rerouting::Address;
 pub use self::route::{MessageKind, RouteFilter};
-pub use self::state::{
-    Closed, ClusterState, Finding, FindingState, Incident, Kept, Known, SCHEMA, SetAside, Told, Versions,
-};
+pub use self::state::Versions;
+pub use self::state::{Closed, ClusterState, Finding, FindingState, Incident, Kept, Known, SCHEMA, SetAside, Told};
 pub use self::step::{Audience, Seen, Settings, step};
 
 fn after(time: Timestamp, span: SignedDuration) -> Timestamp {

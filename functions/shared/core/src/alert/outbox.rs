@@ -17,6 +17,7 @@ const SENDING_LASTS: SignedDuration = SignedDuration::from_secs(30);
 /// A route that has held a message for this long past its time is failing, whatever it has answered.
 const OVERDUE: SignedDuration = SignedDuration::from_mins(10);
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pending {
@@ -26,21 +27,16 @@ pub struct Pending {
     pub severity: Severity,
     pub notice: Notice,
     /// Set when its route has since been removed, or led elsewhere: it then goes here, if that can still be done.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub former_address: Option<Address>,
     /// On a route that groups: it waits until then for other clusters with like news.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub held_until: Option<Timestamp>,
     /// The id of the group that it may already have been sent with.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_queued: bool,
     /// A job is sending it, unless that time has passed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub sending_until: Option<Timestamp>,
     /// When to try again, once it has been tried.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retry_at: Option<Timestamp>,
 }
 

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fit::Detail;
 use super::{Audience, Change, ClusterState, Entry, LeftOut, Notice, Pending, Settings, Story, after, announce};
-use crate::Severity;
-use crate::text::digest;
+use crate::{Severity, text::digest};
 
 /// How long a message for a former destination is tried.
 const RETRY_BUDGET: SignedDuration = SignedDuration::from_hours(24);

@@ -6,9 +6,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ClusterState, Finding, FindingState, Known, Pending, after, blindness, order, whole_seconds};
-use crate::text::digest;
-
 use crate::snapshot::{Update, UpdateTarget};
+use crate::text::digest;
 
 const NEXT_TICK: SignedDuration = SignedDuration::from_secs(30);
 const SECOND_TICK: SignedDuration = SignedDuration::from_secs(90);

@@ -79,6 +79,7 @@ pub struct Kept {
 }
 
 /// What is remembered of one cluster, and forgotten when another takes its name.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Known {
@@ -90,45 +91,31 @@ pub struct Known {
     pub tags: Tags,
     pub updates: UpdateLogs,
     /// Since when the cluster's status has been `UPDATING`.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) updating_since: Option<Timestamp>,
     /// An upgrade that nodes or add-ons have yet to follow.
-    #[serde(skip_serializing_if = "is_default")]
     pub unfinished_upgrade: Option<Versions>,
     /// The last change of version, for a day and for as long as it is unfinished.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) last_upgrade: Option<LastUpgrade>,
     /// How far the cluster had followed its control plane at the last check.
-    #[serde(skip_serializing_if = "is_default")]
     pub completion: Option<Completion>,
     /// The sources that were refused at the last check, each with what to grant.
-    #[serde(skip_serializing_if = "is_default")]
     pub not_granted: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub has_outdated_relay: bool,
     /// When a node outside Fargate was last seen.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) instances_seen_at: Option<Timestamp>,
     /// What the last whole node list showed.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) kubelets: Option<Kubelets>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) blindness: Blindness,
     /// By a digest of the rule and the subject.
     pub findings: BTreeMap<String, Finding>,
     /// Failures below critical for which there was no room, and how many of those are only info.
-    #[serde(skip_serializing_if = "is_default")]
     pub untracked: usize,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) untracked_info: usize,
     /// When each finding last resolved or fell in severity, for those that did so within the hour.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) improved_at: BTreeMap<String, Timestamp>,
     /// By route, for the routes on which something is open.
-    #[serde(skip_serializing_if = "is_default")]
     pub incidents: BTreeMap<String, Incident>,
     /// The last few announced findings to close, oldest first. `status` shows them, to explain a past page.
-    #[serde(skip_serializing_if = "is_default")]
     pub recently_closed: Vec<Closed>,
 }
 
@@ -156,6 +143,7 @@ pub struct Versions {
 }
 
 /// A rule that fails for a subject. Its state is kept apart from what each route was `told` of it.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
@@ -169,18 +157,14 @@ pub struct Finding {
     #[serde(rename = "standing")]
     pub state: FindingState,
     /// The silence that covers it, from the table or the config.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub silence: Option<Silence>,
     /// By route.
     #[serde(default, skip_serializing_if = "is_default")]
     pub told: BTreeMap<String, Told>,
     /// The severity that has outlasted its grace period.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) confirmed: Option<Severity>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) critical_since: Option<Timestamp>,
     /// When its grace period began, if time without nodes has put that off.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) grace_since: Option<Timestamp>,
     /// The rule's sources that were off when it last failed. It was seen on all the others.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -189,7 +173,6 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) without_nodes: bool,
     /// Since when there has been no node on which it could show.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) gone_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) marks: BTreeSet<Mark>,

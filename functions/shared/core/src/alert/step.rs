@@ -9,11 +9,10 @@ use super::finding::SCALED_TO_ZERO;
 use super::state::{Kubelets, Mark};
 use super::track::{self, Ended, Tracked};
 use super::{Address, Change, Closed, ClusterState, Finding, Known, after, clock, schedule, upgrade, whole_seconds};
+use crate::inventory::compute;
 use crate::snapshot::{Api, Cluster, Node, State};
 use crate::text::digest;
-use crate::{
-    Assessment, History, Minor, Policy, PoolId, RouteFilter, Silence, Snapshot, inventory::compute, rules, text,
-};
+use crate::{Assessment, History, Minor, Policy, PoolId, RouteFilter, Silence, Snapshot, rules, text};
 
 const MAX_ERROR_BYTES: usize = 500;
 const MAX_RECENTLY_CLOSED: usize = 5;

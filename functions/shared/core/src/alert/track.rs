@@ -1,7 +1,5 @@
 //! Brings the findings up to date with one assessment. It knows nothing of messages.
 
-use crate::Sight;
-use crate::snapshot::{SourceName, State};
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use jiff::{SignedDuration, Timestamp};
@@ -10,8 +8,9 @@ use super::evidence::{Evidence, sources_off};
 use super::finding::{MAX_MESSAGE_BYTES, SETTLING};
 use super::{Change, Finding, FindingState, Known, after, schedule, state::Mark};
 use crate::rules::{self, Role, SOURCE_UNAVAILABLE};
+use crate::snapshot::{SourceName, State};
 use crate::text::digest;
-use crate::{Assessment, Outcome, Policy, Severity, Verdict, text};
+use crate::{Assessment, Outcome, Policy, Severity, Sight, Verdict, text};
 
 /// A finding that is back within this time is flapping.
 const FLAP_WINDOW: SignedDuration = SignedDuration::from_hours(1);

@@ -4,13 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::track::{Ended, Tracked};
 use super::{Change, Known, LastUpgrade, Note, Stage, Upgrade, Versions, after};
+use crate::inventory::compute;
 use crate::rules::{self, Rule};
 use crate::snapshot::{UpdateLog, UpdateTarget};
+use crate::text;
 use crate::verdict::completion::has_say;
-use crate::{
-    Assessment, Completion, CompletionState, Doubt, Minor, Outcome, Severity, Sight, Snapshot, Verdict,
-    inventory::compute, text,
-};
+use crate::{Assessment, Completion, CompletionState, Doubt, Minor, Outcome, Severity, Sight, Snapshot, Verdict};
 
 const MAX_NOTE_BYTES: usize = 300;
 const MOST_LISTED: usize = 50;
@@ -111,10 +110,10 @@ fn report(stage: Stage, Versions { from, to }: Versions, assessment: &Assessment
     let is_unseen = |verdict: &Verdict| match verdict.outcome {
         // What the config leaves out is worth a mention only where it could hide an unfinished upgrade.
         Outcome::Unknown if verdict.sight == Sight::Off => {
-            has_say(verdict.rule) && (stage == Stage::ControlPlane || !verdict.outside_gate)
+            has_say(verdict.rule) && (stage == Stage::ControlPlane || !verdict.basis.outside_gate)
         }
         Outcome::Unknown => true,
-        Outcome::Pass | Outcome::NotApplicable => verdict.sight == Sight::Blind && !verdict.deferred,
+        Outcome::Pass | Outcome::NotApplicable => verdict.sight == Sight::Blind && !verdict.basis.deferred,
         Outcome::Fail => false,
     };
     let mut unseen = notes(assessment, is_unseen);

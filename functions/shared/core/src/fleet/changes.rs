@@ -163,7 +163,9 @@ impl EarlierCluster {
         let mut of_rule = now.results.iter().filter(|verdict| verdict.rule == rule).peekable();
         let is_judged = of_rule.peek().is_some();
         let has_ended = match of_rule.find(|verdict| verdict.subject == subject) {
-            Some(verdict) => verdict.outcome != Outcome::Unknown && verdict.sight != Sight::Blind && !verdict.idle,
+            Some(verdict) => {
+                verdict.outcome != Outcome::Unknown && verdict.sight != Sight::Blind && !verdict.basis.idle
+            }
             None => is_judged && now.sight(rule) != Sight::Blind,
         };
         has_ended && !is_weaker

@@ -1,7 +1,6 @@
 //! What a fleet's owner asks first: who needs attention, by when, what waiting costs, and which causes are shared.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;

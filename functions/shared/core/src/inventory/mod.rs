@@ -18,9 +18,8 @@ use jiff::Timestamp;
 use self::{addons::Addon, controllers::Controller, pools::Pool};
 pub use self::{addons::AddonSummary, controllers::is_controller, drains::PodSearch, history::History};
 pub use self::{policy::*, pools::PoolSummary, support::*};
-use crate::snapshot::{
-    Cluster, MinorSupport, Node, NodeClass, NodePool, Offers, SourceName, State, Status, UpdateTarget,
-};
+use crate::snapshot::UpdateTarget;
+use crate::snapshot::{Cluster, MinorSupport, Node, NodeClass, NodePool, Offers, SourceName, State, Status};
 use crate::{Minor, PlatformVersion, PoolId, Snapshot};
 
 pub(crate) struct Inventory<'a> {

@@ -1,9 +1,8 @@
 //! Groups nodes into pools, and joins each managed node group to its nodes.
 
-use crate::snapshot::{Instance, State};
 use std::collections::BTreeMap;
 
-use crate::snapshot::{Node, Nodegroup};
+use crate::snapshot::{Instance, Node, Nodegroup, State};
 use crate::{History, Minor, PoolId, Snapshot};
 
 #[derive(Clone, Debug)]

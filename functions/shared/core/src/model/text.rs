@@ -2,8 +2,7 @@
 
 use std::error::Error;
 
-use jiff::fmt::rfc2822::DateTimeParser;
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimeParser};
 use sha2::{Digest, Sha256};
 
 /// One line that can neither move a terminal's cursor nor reorder what follows it.

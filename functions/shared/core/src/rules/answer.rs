@@ -70,49 +70,49 @@ impl Answer {
 
     /// Lets the answer resolve a finding even while another of the rule's sources has failed.
     pub(crate) fn certain(mut self, certain: bool) -> Self {
-        self.0.certain = certain;
+        self.0.basis.certain = certain;
         self
     }
 
     /// Marks an answer that is no failure as due to a lack of nodes.
     pub(crate) fn idle(mut self, idle: bool) -> Self {
-        self.0.idle = idle && self.0.outcome != Outcome::Fail;
+        self.0.basis.idle = idle && self.0.outcome != Outcome::Fail;
         self
     }
 
     pub(crate) fn deferred(mut self) -> Self {
-        self.0.deferred = true;
+        self.0.basis.deferred = true;
         self
     }
 
     pub(crate) fn by_image(mut self, by_image: bool) -> Self {
-        self.0.by_image = by_image;
+        self.0.basis.by_image = by_image;
         self
     }
 
     pub(crate) fn by_status(mut self, by_status: bool) -> Self {
-        self.0.by_status = by_status;
+        self.0.basis.by_status = by_status;
         self
     }
 
     pub(crate) fn outside_plan(mut self) -> Self {
-        self.0.outside_plan = true;
+        self.0.basis.outside_plan = true;
         self
     }
 
     pub(crate) fn outside_gate(mut self) -> Self {
-        self.0.outside_gate = true;
+        self.0.basis.outside_gate = true;
         self
     }
 
     pub(crate) fn settled_by(mut self, sentence: impl AsRef<str>) -> Self {
-        self.0.settled_by = Some(text::one_line(sentence.as_ref()));
+        self.0.basis.settled_by = Some(text::one_line(sentence.as_ref()));
         self
     }
 
     pub(crate) fn may_pass(mut self) -> Self {
-        self.0.may_pass = true;
-        self.0.settled_by.get_or_insert_with(|| "Look again in a few minutes.".to_owned());
+        self.0.basis.may_pass = true;
+        self.0.basis.settled_by.get_or_insert_with(|| "Look again in a few minutes.".to_owned());
         self
     }
 
@@ -125,7 +125,7 @@ impl Answer {
     }
 
     pub(crate) fn switched_off(mut self) -> Self {
-        self.0.switched_off = true;
+        self.0.basis.switched_off = true;
         self
     }
 

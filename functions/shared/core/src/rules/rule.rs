@@ -2,11 +2,9 @@
 
 use derive_more::Display;
 
-use crate::{
-    Verdict,
-    inventory::Inventory,
-    snapshot::{Provider, SourceName},
-};
+use crate::Verdict;
+use crate::inventory::Inventory;
+use crate::snapshot::{Provider, SourceName};
 
 #[derive(Debug)]
 pub struct Rule {

@@ -2,7 +2,6 @@ use std::collections::BTreeSet;
 
 use super::{SOURCE_UNAVAILABLE, prelude::*};
 use crate::access::{self, EksAccess, Grant};
-
 use crate::snapshot::{Api, Cause, Provider, State};
 
 pub(super) static RULE: Rule = Rule {

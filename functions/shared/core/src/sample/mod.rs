@@ -3,11 +3,11 @@
 #[cfg(test)]
 pub(crate) mod testing;
 
-use crate::snapshot::Instance;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::snapshot::Instance;
 use crate::{Assessment, ClusterId, History, Minor, Policy, PoolId, evaluate, snapshot::*};
 
 const PLATFORM_VERSION: &str = "eks.20";

@@ -14,13 +14,12 @@ mod kubernetes;
 mod source;
 mod updates;
 
-use crate::model::relay::RelayFault;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fix::Fix;
+use crate::{fix::Fix, model::relay::RelayFault};
 
 pub use self::{
     api_extensions::*, catalogue::*, drains::*, eks::*, extensions::*, file::*, instances::*, kubernetes::*, source::*,

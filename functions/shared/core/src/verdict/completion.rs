@@ -64,7 +64,7 @@ pub struct Progress {
 
 impl Progress {
     pub(crate) fn of(inventory: &Inventory, results: &[Verdict]) -> Self {
-        let with_a_say = results.iter().filter(|result| has_say(result.rule) && !result.outside_gate);
+        let with_a_say = results.iter().filter(|result| has_say(result.rule) && !result.basis.outside_gate);
         let (reservations, unseen) = Reservations::of(inventory, |rule| rule.in_gate != InGate::None, with_a_say);
         let mut updating = inventory.updating();
         let is_active = inventory.snapshot.provider != Provider::Eks || inventory.cluster.status.is("ACTIVE");

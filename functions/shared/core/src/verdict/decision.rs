@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::inventory::Inventory;
-use crate::rules::Answer;
-use crate::rules::{self, Rule};
+use crate::rules::{self, Answer, Rule};
 use crate::snapshot::SourceName;
 use crate::{Outcome, Subject, Verdict, text};
 
 /// Stands for the rule where the control plane itself is in question.
 pub(crate) const CONTROL_PLANE: &str = "control-plane";
+const SWITCHED_OFF: &str = "switched off in the config";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decision {
@@ -65,7 +65,8 @@ impl Reservations {
             .copied()
             .filter(applies)
             .partition(|it| inventory.policy.is_enabled(it.id, snapshot.provider));
-        reservations.waived.extend(off.into_iter().map(Waiver::switched_off));
+        let waiver = |id: &str| Waiver { rule: id.into(), subject: None, reason: SWITCHED_OFF.into(), until: None };
+        reservations.waived.extend(off.into_iter().map(|rule| waiver(rule.id)));
 
         let mut unread = BTreeSet::new();
         for result in results.filter(|result| result.outcome == Outcome::Unknown) {
@@ -163,8 +164,8 @@ impl Doubt {
             rule: result.rule.to_owned(),
             subject: result.subject.clone(),
             message: result.message.clone(),
-            fix: result.settled_by.clone().unwrap_or_else(|| Answer::BY_HAND.to_owned()),
-            may_pass: result.may_pass,
+            fix: result.basis.settled_by.clone().unwrap_or_else(|| Answer::BY_HAND.to_owned()),
+            may_pass: result.basis.may_pass,
         }
     }
 
@@ -177,11 +178,5 @@ impl Doubt {
             fix: "Scan the cluster as it is now.".to_owned(),
             may_pass: false,
         }
-    }
-}
-
-impl Waiver {
-    fn switched_off(rule: &Rule) -> Self {
-        Self { rule: rule.id.to_owned(), subject: None, reason: "switched off in the config".to_owned(), until: None }
     }
 }

@@ -5,13 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 use crate::inventory::Inventory;
 use crate::inventory::addons::Mode;
 use crate::model::skew::Skew;
-use crate::rules::Answer;
-use crate::rules::{self, Rule, Subjects};
+use crate::rules::{self, Answer, Rule, Subjects};
 use crate::snapshot::{Provider, SourceName, State};
-use crate::{
-    Assessment, Coverage, Gauges, History, Outcome, Policy, PoolId, Progress, Severity, Sight, Snapshot, SourceSummary,
-    Verdict,
-};
+use crate::{Assessment, Coverage, Gauges, History, Outcome, Policy, PoolId, Progress, Severity, Sight, Snapshot};
+use crate::{SourceSummary, Verdict};
 
 /// Terraform and the like add and adopt add-ons for a while after they have made a cluster.
 pub(crate) const FIRST_HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -79,11 +76,11 @@ fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory
     let for_want_of_nodes = verdict.outcome == Outcome::NotApplicable
         && inventory.has_no_nodes()
         && rule.rests_on.contains(&SourceName::Nodes);
-    verdict.sight = if verdict.deferred || for_want_of_nodes || (verdict.idle && inventory.has_no_nodes()) {
+    verdict.sight = if verdict.basis.deferred || for_want_of_nodes || (verdict.basis.idle && inventory.has_no_nodes()) {
         Sight::Blind
-    } else if verdict.certain {
+    } else if verdict.basis.certain {
         Sight::Clear
-    } else if sight == Sight::Clear && verdict.switched_off {
+    } else if sight == Sight::Clear && verdict.basis.switched_off {
         Sight::Off
     } else {
         sight
@@ -92,7 +89,7 @@ fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory
         verdict.silenced = inventory.policy.silence(rule.id, &verdict.subject, inventory.now).cloned();
         verdict.urgency.scales_to_zero = rule.subjects == Subjects::Pools
             && verdict.subject.parse::<PoolId>().is_ok_and(|pool| pool.scales_to_zero());
-        if verdict.by_image {
+        if verdict.basis.by_image {
             verdict.urgency.grace = verdict.urgency.grace.max(BY_IMAGE_GRACE);
         }
         apply_settings(&mut verdict, inventory.policy);

@@ -65,35 +65,32 @@ pub struct Verdict {
     /// It is unknown only because this source was not read, which a report can say once for many results.
     #[serde(skip)]
     pub unread: Option<SourceName>,
-    /// There is no node on which the fault could show, so the answer proves no fix.
     #[serde(skip)]
+    pub(crate) basis: Basis,
+}
+
+/// What a result goes by, and so what it may decide.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Basis {
+    /// There is no node on which the fault could show, so the answer proves no fix.
     pub(crate) idle: bool,
     /// The answer holds whatever the rule's other sources would have said.
-    #[serde(skip)]
     pub(crate) certain: bool,
     /// What this subject needs was switched off, though the rule's other subjects are judged.
-    #[serde(skip)]
     pub(crate) switched_off: bool,
     /// Another rule speaks for this subject now, so the answer proves no fix.
-    #[serde(skip)]
     pub(crate) deferred: bool,
     /// It goes by the names of AMIs, which only a finding that no node ever showed may end on.
-    #[serde(skip)]
     pub(crate) by_image: bool,
     /// A failure goes by the subject's own status. An `unknown` says that this status is good, which ends such a finding.
-    #[serde(skip)]
     pub(crate) by_status: bool,
     /// It has no say in a plan, though its rule's other results do.
-    #[serde(skip)]
     pub(crate) outside_plan: bool,
     /// Likewise, in the gate.
-    #[serde(skip)]
     pub(crate) outside_gate: bool,
     /// For an `unknown`: a sentence that says what would let it tell.
-    #[serde(skip)]
     pub(crate) settled_by: Option<String>,
     /// For an `unknown`: a later look may tell, with nothing done meanwhile.
-    #[serde(skip)]
     pub(crate) may_pass: bool,
 }
 

@@ -1,13 +1,12 @@
 //! Collect, evaluate, step: from a stored state to the next one.
 
-use super::SnapshotWrite;
 use eks_vigil_core::alert::{self, Audience, ClusterState, Seen, Settings};
 use eks_vigil_core::snapshot::{Cause, Failure, Tags, UpdateHint, UpdateLogs};
 use eks_vigil_core::{ClusterId, Policy, Snapshot, evaluate};
 use jiff::Timestamp;
 use tokio::time::timeout_at;
 
-use super::{Checker, Judged, TimeBudget, metrics};
+use super::{Checker, Judged, SnapshotWrite, TimeBudget, metrics};
 use crate::config::{Route, Target};
 use crate::ports::{Job, Observation, Observe, ObserveRequest};
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use eks_vigil_core::alert::{ClusterState, Kept};
 use eks_vigil_core::snapshot::SnapshotFile;
-use eks_vigil_core::text::digest;
-use eks_vigil_core::text::error_chain;
+use eks_vigil_core::text::{digest, error_chain};
 use eks_vigil_core::{ClusterId, Snapshot};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, timeout_at};

@@ -9,14 +9,11 @@ mod publish;
 use eks_vigil_core::alert::ClusterState;
 use tokio::time::Instant;
 
-use self::budget::TimeBudget;
-use self::judge::Request;
-use self::keep::SnapshotWrite;
+use self::{budget::TimeBudget, judge::Request, keep::SnapshotWrite};
 use crate::config::Config;
 use crate::delivery::Courier;
-use crate::ports::{
-    Bucket, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricPublisher, Observe, PortError, Store, StoreError,
-};
+use crate::ports::{Bucket, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricPublisher, Observe, PortError};
+use crate::ports::{Store, StoreError};
 
 /// How often a commit that lost a race is tried in all.
 const ATTEMPTS: usize = 5;

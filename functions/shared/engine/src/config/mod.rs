@@ -9,11 +9,9 @@ mod selector;
 mod tests;
 mod values;
 
-use eks_vigil_core::rules;
-use eks_vigil_core::{Snapshot, alert::ClusterState, snapshot::Tags};
 use std::{io::Read, path::Path};
 
-use eks_vigil_core::Policy;
+use eks_vigil_core::{Policy, Snapshot, alert::ClusterState, rules, snapshot::Tags};
 use serde::Deserialize;
 use toml::Spanned;
 

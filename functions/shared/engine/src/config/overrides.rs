@@ -1,16 +1,14 @@
 //! The entries that change how some clusters are judged: `[[override]]` and `[[silence]]`.
 
-use super::values::ControllerName;
-use eks_vigil_core::inventory::compatibility::Releases;
 use std::collections::BTreeMap;
 
-use eks_vigil_core::{Owner, Policy, Severity, Silence};
+use eks_vigil_core::{Owner, Policy, Severity, Silence, inventory::compatibility::Releases};
 use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Selector;
-use super::values::{self, AckGroup, AddonName, Duration, Reason, RuleId, SkippedSource};
+use super::values::{self, AckGroup, AddonName, ControllerName, Duration, Reason, RuleId, SkippedSource};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

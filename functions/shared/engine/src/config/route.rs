@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use eks_vigil_core::alert::Address;
-use eks_vigil_core::{MessageKind, RouteFilter, Severity};
+use eks_vigil_core::{MessageKind, RouteFilter, Severity, alert::Address};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 use toml::Spanned;

@@ -6,14 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eks_vigil_core::ClusterId;
 use eks_vigil_core::alert::{ClusterState, Fate, Message, Pending};
-use eks_vigil_core::text::digest;
-use eks_vigil_core::text::error_chain;
-use futures::future::join_all;
-use futures::{StreamExt, TryStreamExt, stream};
+use eks_vigil_core::text::{digest, error_chain};
+use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 
-use super::job::Limits;
-use super::pacing::Pacer;
-use super::{Attempt, Courier};
+use super::{Attempt, Courier, job::Limits, pacing::Pacer};
 use crate::config::Route;
 use crate::ports::{JobQueue, Lanes, MessagePublisher, MetricPublisher, Store, StoreError};
 

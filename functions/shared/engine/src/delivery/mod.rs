@@ -10,18 +10,15 @@ pub mod pacing;
 use std::collections::BTreeSet;
 
 use eks_vigil_core::alert::{ClusterState, Fate, Line, Message, Pending};
-use eks_vigil_core::text::digest;
-use eks_vigil_core::text::error_chain;
+use eks_vigil_core::text::{digest, error_chain};
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
 use self::pacing::{Pacer, Patience, Turn};
 use crate::config::Route;
 use crate::destinations::Destination;
-use crate::ports::{
-    Clock, DeliveryError, DeliveryJob, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricName, MetricPublisher,
-    PortError, QueuedJob, Retry, Store, StoreError,
-};
+use crate::ports::{Clock, DeliveryError, DeliveryJob, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricName};
+use crate::ports::{MetricPublisher, PortError, QueuedJob, Retry, Store, StoreError};
 
 /// How often a write that lost a race is tried in all.
 const ATTEMPTS: usize = 5;

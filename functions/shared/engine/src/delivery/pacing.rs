@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use eks_vigil_core::alert::{Fate, Message};
-use eks_vigil_core::text::digest;
-use eks_vigil_core::text::error_chain;
+use eks_vigil_core::text::{digest, error_chain};
 use futures::future::{join_all, try_join_all};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, sleep, timeout_at};

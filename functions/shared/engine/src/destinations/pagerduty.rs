@@ -3,15 +3,14 @@
 use std::str::FromStr;
 
 use derive_more::Display;
+use eks_vigil_core::MessageKind;
 use eks_vigil_core::alert::{Content, Message, Notice};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{Format, Kind, Post, Reply, Secret, Transport, parse_url};
-use crate::config::RouteEntry;
-use crate::render;
-use eks_vigil_core::MessageKind;
+use crate::{config::RouteEntry, render};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[display("PagerDuty, with the key in {secret}")]

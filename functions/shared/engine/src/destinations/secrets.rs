@@ -1,11 +1,9 @@
 //! The routing keys and URLs that routes keep in Secrets Manager. No error here holds a secret's value.
 
-use std::str::FromStr;
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
 use derive_more::Display;
-use eks_vigil_core::text::error_chain;
-use eks_vigil_core::{is_account, is_region};
+use eks_vigil_core::{is_account, is_region, text::error_chain};
 use serde_json::{Map, Value};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use tokio::time::timeout;

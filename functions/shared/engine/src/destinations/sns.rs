@@ -3,14 +3,12 @@
 use std::str::FromStr;
 
 use derive_more::Display;
-use eks_vigil_core::alert::Message;
-use eks_vigil_core::{is_account, is_region};
+use eks_vigil_core::{alert::Message, is_account, is_region};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{Kind, Transport};
-use crate::config::RouteEntry;
-use crate::render::render;
+use crate::{config::RouteEntry, render::render};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[display("{format} to {topic}")]

@@ -4,8 +4,7 @@ use eks_vigil_core::alert::Message;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Kind, Post, Secret, Transport};
-use crate::config::RouteEntry;
-use crate::render::render;
+use crate::{config::RouteEntry, render::render};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[display("a webhook, at the URL in {secret}")]

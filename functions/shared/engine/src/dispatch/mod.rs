@@ -10,12 +10,9 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use eks_vigil_core::{
-    ClusterId,
-    snapshot::{Tags, UpdateHint},
-    text,
-    text::digest,
-};
+use eks_vigil_core::snapshot::{Tags, UpdateHint};
+use eks_vigil_core::text::digest;
+use eks_vigil_core::{ClusterId, text};
 use serde_json::Value;
 use tokio::time::Instant;
 

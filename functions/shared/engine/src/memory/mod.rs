@@ -3,7 +3,6 @@
 mod fleet;
 mod pipeline;
 
-use crate::ports::Bucket;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,14 +11,12 @@ use eks_vigil_core::ClusterId;
 use eks_vigil_core::alert::{ClusterState, Message};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::destinations::Destination;
+use crate::{destinations::Destination, ports::Bucket};
 
 pub use self::fleet::MemoryFleet;
 pub use self::pipeline::{Pipeline, PipelineError, events};
-use crate::ports::{
-    Clock, DeliveryError, DeliveryJob, Due, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricPublisher, PortError,
-    QueuedJob, Store, StoreError,
-};
+use crate::ports::{Clock, DeliveryError, DeliveryJob, Due, Job, JobQueue, Lanes, MessagePublisher, Metric};
+use crate::ports::{MetricPublisher, PortError, QueuedJob, Store, StoreError};
 
 const DYNAMODB_ITEM_LIMIT: usize = 400 * 1024;
 const SQS_DEDUPLICATION: SignedDuration = SignedDuration::from_mins(5);

@@ -1,13 +1,12 @@
 //! Both Lambdas' code, joined up in memory.
 
-use super::MemoryBucket;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{ManualClock, MemoryFleet, MemoryQueue, MemoryStore, Recorder};
+use super::{ManualClock, MemoryBucket, MemoryFleet, MemoryQueue, MemoryStore, Recorder};
 use crate::check::{CheckError, Checker};
 use crate::config::{Config, Route};
 use crate::delivery::Courier;

@@ -1,10 +1,8 @@
 //! The `json` format. Its fields are public, and so are kept apart from those of the stored message.
 
-use eks_vigil_core::alert::Digest;
-use eks_vigil_core::alert::LastUpgrade;
 use std::{cmp::Reverse, collections::HashSet};
 
-use eks_vigil_core::alert::{Change, Content, Entry, Message, Note, Notice, Stage};
+use eks_vigil_core::alert::{Change, Content, Digest, Entry, LastUpgrade, Message, Note, Notice, Stage};
 use eks_vigil_core::fix::Fix;
 use eks_vigil_core::{ClusterId, MessageKind, Minor, Severity};
 use jiff::Timestamp;

@@ -14,11 +14,11 @@ mod subject;
 mod tests;
 mod upgrade;
 
-use jiff::{SignedDuration, Timestamp};
 use std::collections::BTreeMap;
 
 use derive_more::Display;
 use eks_vigil_core::{ClusterId, alert::Message, text};
+use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::chatbot::{ChatText, chat_text};
 use self::outline::Outline;

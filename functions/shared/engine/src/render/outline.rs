@@ -1,14 +1,15 @@
 //! What a message says to a person, before a format lays it out.
 
-use super::section::{Item, Section, Tally};
-use super::upgrade::{self, Bearing};
+use std::collections::BTreeMap;
+
 use eks_vigil_core::alert::{Change, Content, Entry, Message, Note, Notice, Story};
 use eks_vigil_core::fix::{Fix, FixStep, Form};
 use eks_vigil_core::{Severity, text};
 use jiff::Timestamp;
-use std::collections::BTreeMap;
 
 use super::group::{Alike, group};
+use super::section::{Item, Section, Tally};
+use super::upgrade::{self, Bearing};
 use super::{digest, line, members, minute, team};
 
 const LONGEST_SUBJECT: usize = 320;

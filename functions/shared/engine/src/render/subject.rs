@@ -1,12 +1,11 @@
 //! The one line that a phone's lock screen shows.
 
-use super::upgrade::{Bearing, sorted};
-use eks_vigil_core::Subject;
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use eks_vigil_core::alert::{Change, Content, Entry, Message, Notice, Stage, Story, Upgrade};
-use eks_vigil_core::text;
+use eks_vigil_core::{Subject, text};
+
+use super::upgrade::{Bearing, sorted};
 
 /// SNS takes fewer than 100 characters.
 const LONGEST: usize = 99;

@@ -14,9 +14,8 @@ use serde_json::Value;
 pub use self::stored_fleet::{SNAPSHOTS, StoredFleet, cluster_at, snapshot_key, staleness};
 use crate::config::{Config, Route};
 use crate::dispatch::Event;
-use crate::ports::{
-    Bucket, Clock, Lanes, MessagePublisher, Metric, MetricName, MetricPublisher, PortError, Store, StoreError,
-};
+use crate::ports::StoreError;
+use crate::ports::{Bucket, Clock, Lanes, MessagePublisher, Metric, MetricName, MetricPublisher, PortError, Store};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportingError {

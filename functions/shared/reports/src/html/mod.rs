@@ -2,12 +2,12 @@
 
 mod timeline;
 
-use eks_vigil_core::fleet::triage::most_urgent_first;
 use std::collections::BTreeSet;
 
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eks_vigil_core::fix::Form;
+use eks_vigil_core::fleet::triage::most_urgent_first;
 use eks_vigil_core::rules::{self, Rule};
 use eks_vigil_core::text::{self, one_line};
 use eks_vigil_core::verdict::plan::{Plan, Readiness};

@@ -3,10 +3,8 @@
 use eks_vigil_core::inventory::addons::deployment_name;
 use futures::{future::join_all, join};
 
-use super::{
-    ACCOUNTS_WITH_ROLES, ADDONS_WITH_ROLES, ConfigMapObject, DAEMON_SETS_PATH, DEPLOYMENTS_PATH, ServiceAccountObject,
-    WorkloadObject,
-};
+use super::{ACCOUNTS_WITH_ROLES, ADDONS_WITH_ROLES, ConfigMapObject, DAEMON_SETS_PATH, DEPLOYMENTS_PATH};
+use super::{ServiceAccountObject, WorkloadObject};
 use crate::kubernetes::{Listed, Reader};
 use crate::sources::prelude::*;
 

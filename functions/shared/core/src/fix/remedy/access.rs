@@ -1,9 +1,9 @@
 //! How to let eks-vigil into a cluster. The finding `source-unavailable` and `doctor` both give this advice.
 
-use crate::model::relay::{self, RelayFault};
 use std::collections::BTreeSet;
 
 use crate::fix::{Command, Fix};
+use crate::model::relay::{self, RelayFault};
 use crate::snapshot::{Cause, Cluster};
 use crate::{Shell, text};
 

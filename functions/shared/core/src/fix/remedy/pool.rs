@@ -5,8 +5,7 @@ use super::owner::{self, MODULE, Owned, Setting, Terraform};
 use crate::fix::{Command, Fix, Variable};
 use crate::inventory::Inventory;
 use crate::inventory::pools::Pool;
-use crate::snapshot::{SourceName, State};
-use crate::snapshot::{Tags, UpdateTarget};
+use crate::snapshot::{SourceName, State, Tags, UpdateTarget};
 use crate::{Minor, Owner, PoolId, Shell, text};
 
 const VERSION: Setting = Setting {

@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Drain, Obstacle, pool_of};
-use crate::fix::Fix;
-use crate::inventory::Inventory;
-use crate::snapshot::Pod;
-use crate::{PoolId, rules::Answer, text};
+use crate::{PoolId, fix::Fix, inventory::Inventory, rules::Answer, snapshot::Pod, text};
 
 const ANNOTATION: &str = "karpenter.sh/do-not-disrupt";
 

@@ -1,9 +1,7 @@
 //! What a plan cannot show, though its first hop may be ready.
 
 use super::Hop;
-use crate::inventory::Inventory;
-use crate::snapshot::Provider;
-use crate::text;
+use crate::{inventory::Inventory, snapshot::Provider, text};
 
 pub(super) fn find(inventory: &Inventory, hops: &[Hop]) -> Vec<String> {
     let mut caveats = Vec::new();

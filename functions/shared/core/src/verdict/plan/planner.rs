@@ -48,13 +48,10 @@ pub fn upgrade(snapshot: &Snapshot, policy: &Policy, history: &History, target: 
 fn with_hops<'a>(inventory: &'a Inventory<'a>, current: Minor, target: Minor) -> Plan {
     let has_say = |rule: &Rule| rule.in_plan != InPlan::None;
     let results = rules::ALL.iter().filter(|rule| has_say(rule)).flat_map(|rule| results_of(rule, inventory).1);
-    let results: Vec<_> = results.filter(|result| !result.outside_plan).collect();
+    let results: Vec<_> = results.filter(|result| !result.basis.outside_plan).collect();
+    let planned = |pool| PlannedPool { pool, minors: Pool::minors(pool), is_replaced: false };
     let mut planner = Planner {
-        pools: inventory
-            .pools
-            .iter()
-            .map(|pool| PlannedPool { pool, minors: pool.minors(), is_replaced: false })
-            .collect(),
+        pools: inventory.pools.iter().map(planned).collect(),
         addons: inventory.addons.iter().filter_map(|addon| PlannedAddon::new(inventory, addon)).collect(),
         controllers: PlannedController::all(inventory),
         inventory,
@@ -113,12 +110,8 @@ impl Planner<'_> {
                 let why = format!("its {minor} would break the skew policy on {to}");
                 steps.push(pool.move_to(inventory, Phase::Before, from, &why));
             } else if pool.must_be_level() && pool.minors.iter().any(|minor| *minor < from) {
-                steps.push(pool.move_to(
-                    inventory,
-                    Phase::Before,
-                    from,
-                    "AWS wants it level with the control plane first",
-                ));
+                let why = "AWS wants it level with the control plane first";
+                steps.push(pool.move_to(inventory, Phase::Before, from, why));
             }
         }
         steps.extend(self.addons.iter_mut().filter_map(|addon| addon.before(inventory, from)));
@@ -133,12 +126,8 @@ impl Planner<'_> {
         steps.extend(self.addons.iter_mut().filter_map(|addon| addon.after(inventory, to)));
         steps.extend(self.controllers.iter_mut().filter_map(|controller| controller.after(inventory, to)));
         for pool in self.pools.iter_mut().filter(|pool| pool.minors.iter().any(|minor| *minor < to)) {
-            steps.push(pool.move_to(
-                inventory,
-                Phase::After,
-                to,
-                if to == self.target { "" } else { "AWS advises it before the next hop" },
-            ));
+            let why = if to == self.target { "" } else { "AWS advises it before the next hop" };
+            steps.push(pool.move_to(inventory, Phase::After, to, why));
         }
         // Stable, so it only lifts an add-on's blocker above the moves.
         steps.sort_by_key(|step| step.phase);
