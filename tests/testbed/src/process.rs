@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs};
 
 use tempfile::NamedTempFile;
 
-use crate::background::{bind, wait_until};
+use crate::background::wait_until;
 use crate::{ACCESS_KEY, REGION, SECRET_KEY, refusing_address};
 
 /// The root of the repository.
@@ -39,8 +41,13 @@ pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// Below the range that the kernel hands out, so that no connection takes it before the server has started.
 pub(crate) fn free_port() -> u16 {
-    bind(0).local_addr().expect("a bound address").port()
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || (10_000 + (std::process::id() % 20 * 997 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    std::iter::repeat_with(next)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("an endless search")
 }
 
 /// Runs a command to its end and returns its stdout.
