@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 const LAYERS: [&str; 8] = ["model", "snapshot", "inventory", "fix", "rules", "verdict", "fleet", "alert"];
 /// The types of a result and its fix.
-const OPEN_TO_ALL: [&str; 3] = ["Verdict", "Outcome", "fix::Fix"];
+const OPEN_TO_ALL: [&str; 4] = ["Verdict", "Outcome", "verdict::Outage", "fix::Fix"];
 
 fn paths(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).filter(|word| !word.is_empty())

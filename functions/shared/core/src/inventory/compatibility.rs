@@ -16,6 +16,9 @@ pub(crate) static TABLE: LazyLock<Table> =
 pub(crate) struct Table {
     pub(crate) controller: Vec<Project>,
     pub(crate) retirement: Vec<Retirement>,
+    pub(crate) kubelet_removal: Vec<KubeletRemoval>,
+    pub(crate) gone_registry: Vec<GoneRegistry>,
+    pub(crate) metadata_user: Vec<MetadataUser>,
 }
 
 pub type Releases = BTreeMap<Release, Minors>;
@@ -26,6 +29,14 @@ pub(crate) struct Project {
     pub(crate) name: String,
     pub(crate) images: Vec<String>,
     pub(crate) names: Vec<String>,
+    /// The ends of the image paths of its other workloads, where no label ties them to it.
+    #[serde(default)]
+    pub(crate) parts: Vec<String>,
+    /// Its CRDs that have changed their stored version before.
+    #[serde(default)]
+    pub(crate) definitions: Vec<String>,
+    /// Its own major version, where its image counts with another.
+    pub(crate) major: Option<u16>,
     pub(crate) claim: Claim,
     pub(crate) source: String,
     pub(crate) as_of: String,
@@ -69,6 +80,35 @@ pub(crate) enum Evidence {
     Containerd1,
     Ipvs,
     GitRepo,
+    LooseAddress,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KubeletRemoval {
+    pub(crate) minor: Minor,
+    /// Flags with their dashes, and feature gates. A `*` at the end stands for any rest.
+    pub(crate) settings: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GoneRegistry {
+    pub(crate) prefix: String,
+    #[serde(default)]
+    pub(crate) keeps_latest: bool,
+    pub(crate) since: String,
+    pub(crate) instead: String,
+    pub(crate) source: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MetadataUser {
+    pub(crate) name: String,
+    /// The end of its image's path.
+    pub(crate) image: String,
+    pub(crate) needs: Vec<crate::snapshot::PodTrait>,
 }
 
 /// A controller's release, such as 1.9 or 1.0.5.
@@ -83,6 +123,10 @@ impl Release {
     pub(crate) fn leading(tag: &str) -> Option<Self> {
         let digits = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
         Some(Self { line: Minor::leading(tag)?, patch: tag.split('.').nth(2).and_then(digits).unwrap_or(0) })
+    }
+
+    pub(crate) fn with_major(self, major: Option<u16>) -> Self {
+        major.map_or(self, |major| Self::first_of(self.line.with_major(major)))
     }
 
     pub(crate) fn first_of(line: Minor) -> Self {
@@ -222,7 +266,7 @@ mod tests {
     #[test]
     fn the_file_is_sound_and_every_row_has_its_source() {
         let table: Table = toml::from_str(include_str!("compatibility.toml")).unwrap();
-        assert_eq!((table.controller.len(), table.retirement.len()), (11, 4));
+        assert_eq!((table.controller.len(), table.retirement.len()), (19, 5));
         for project in &table.controller {
             assert!(project.source.starts_with("https://") && project.as_of.starts_with("20"), "{}", project.name);
             assert!(!project.images.is_empty() && !project.names.is_empty(), "{}", project.name);

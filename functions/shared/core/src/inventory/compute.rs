@@ -12,6 +12,11 @@ pub(crate) fn is_joining(node: &Node, now: Timestamp) -> bool {
     node.created_at.map_or(node.is_new, |at| now.duration_since(at).abs() < JOINING)
 }
 
+/// It has been in deletion for far longer than a drain takes.
+pub(crate) fn is_stuck(node: &Node, now: Timestamp) -> bool {
+    node.deletion.as_ref().is_some_and(|it| now.duration_since(it.since) >= SignedDuration::from_hours(1))
+}
+
 /// How many nodes that run DaemonSets are joining or leaving.
 pub(crate) fn unsettled_nodes(snapshot: &Snapshot, now: Timestamp) -> u32 {
     let instances = snapshot.nodes.data.iter().filter(|node| node.pool != Some(PoolId::Fargate));

@@ -1,4 +1,4 @@
-//! What earlier checks saw. The command has none.
+//! What earlier checks saw. The command has only what `--since` shows.
 
 use std::collections::BTreeMap;
 
@@ -16,4 +16,8 @@ pub struct History {
     pub kubelets: Option<BTreeMap<PoolId, Vec<Minor>>>,
     /// A pool that trailed has no nodes now, and is expected back as it was.
     pub has_trailing_pool_at_zero: bool,
+    /// When its minor last changed, or began to.
+    pub upgraded_at: Option<Timestamp>,
+    /// Since when each subject of `workload-down` is known to have been down. `None` when nothing is remembered.
+    pub down_since: Option<BTreeMap<String, Timestamp>>,
 }

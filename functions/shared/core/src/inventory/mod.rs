@@ -6,19 +6,28 @@ pub(crate) mod compute;
 pub(crate) mod controllers;
 pub(crate) mod drains;
 mod history;
+pub mod kubelet;
+pub mod metadata;
 pub mod needs;
 mod policy;
 pub(crate) mod pools;
 mod support;
+pub mod workloads;
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use jiff::Timestamp;
 
 use self::{addons::Addon, controllers::Controller, pools::Pool};
-pub use self::{addons::AddonSummary, controllers::is_controller, drains::PodSearch, history::History};
+pub use self::{
+    addons::AddonSummary,
+    controllers::{all_definitions, definitions_to_read, is_controller},
+    drains::PodSearch,
+    history::History,
+};
 pub use self::{policy::*, pools::PoolSummary, support::*};
 use crate::snapshot::UpdateTarget;
+use crate::snapshot::Workload;
 use crate::snapshot::{Cluster, MinorSupport, Node, NodeClass, NodePool, Offers, SourceName, State, Status};
 use crate::{Minor, PlatformVersion, PoolId, Snapshot};
 
@@ -31,6 +40,7 @@ pub(crate) struct Inventory<'a> {
     pub(crate) addons: Vec<Addon<'a>>,
     pub(crate) pools: Vec<Pool<'a>>,
     pub(crate) controllers: Vec<Controller<'a>>,
+    pub(crate) workloads: Vec<&'a Workload>,
     /// The needed sources that were not read in full.
     pub(crate) lacking: BTreeSet<SourceName>,
     /// Fixes are worded as the steps of a plan.
@@ -47,20 +57,42 @@ impl<'a> Inventory<'a> {
     ) -> Self {
         static UNDESCRIBED: LazyLock<Cluster> = LazyLock::new(Cluster::default);
         let cluster = snapshot.cluster.data.as_ref().unwrap_or(&UNDESCRIBED);
-        let addons = addons::classify(snapshot, policy);
+        let mut addons = addons::classify(snapshot, policy);
         let pools = pools::group(snapshot, history);
         let controllers = controllers::find(snapshot, policy);
-        Self { snapshot, policy, history, now, cluster, addons, pools, controllers, lacking, is_planning: false }
+        let workloads = snapshot.all_workloads();
+        addons.iter_mut().for_each(|addon| addon.find_parts(&controllers, &workloads));
+        Self {
+            snapshot,
+            policy,
+            history,
+            now,
+            cluster,
+            addons,
+            pools,
+            controllers,
+            workloads,
+            lacking,
+            is_planning: false,
+        }
     }
 
     pub(crate) fn node_pool(&self, name: &str) -> Option<&'a NodePool> {
         self.snapshot.node_pools.data.iter().find(|pool| pool.name == name)
     }
 
+    /// The NodePools that have no nodes, and so are not among `pools`.
+    pub(crate) fn empty_pools(&self) -> Vec<Pool<'a>> {
+        let id =
+            |it: &NodePool| if it.is_auto { PoolId::Auto(it.name.clone()) } else { PoolId::Karpenter(it.name.clone()) };
+        let declared = self.snapshot.node_pools.data.iter().map(id);
+        declared.filter(|id| self.pools.iter().all(|pool| pool.id != *id)).map(Pool::empty).collect()
+    }
+
     pub(crate) fn node_class(&self, pool: &PoolId) -> Option<&'a NodeClass> {
         let PoolId::Karpenter(name) = pool else { return None };
         let name = &self.node_pool(name)?.node_class;
-        self.snapshot.node_classes.data.iter().find(|class| class.name == *name)
+        self.snapshot.node_classes.data.iter().find(|class| class.name == *name && !class.is_auto)
     }
 
     pub(crate) fn trailing_nodes(&self, pool: &Pool<'a>) -> impl Iterator<Item = &'a Node> {
@@ -85,6 +117,18 @@ impl<'a> Inventory<'a> {
             running.iter().any(|update| update.version == Some(next) && self.now < update.overdue_at(&target))
         };
         is_upgrading.then_some(next)
+    }
+
+    /// When the update began that last moved the control plane's minor.
+    pub(crate) fn upgraded_at(&self) -> Option<Timestamp> {
+        let log = self.snapshot.updates.data.get(&UpdateTarget::Cluster);
+        // An item of an earlier release remembers only the newest update.
+        let by_updates =
+            log.and_then(|log| log.moved_at.max(log.newest_finished.as_ref().and_then(|it| it.moved_minor_at())));
+        // An update knows the time better than a check does, unless it is of an earlier upgrade.
+        let is_current =
+            |at: &Timestamp| self.history.upgraded_at.is_none_or(|seen| seen.duration_since(*at).as_hours() < 24);
+        by_updates.filter(is_current).or(self.history.upgraded_at)
     }
 
     /// Every node was seen with its labels, so a pool with no nodes in sight has none.

@@ -19,15 +19,26 @@ pub fn is_called_for(source: SourceName, snapshot: &Snapshot) -> Option<bool> {
         SourceName::Instances => Some(snapshot.nodes.state != State::Ok),
         SourceName::Updates => {
             let cluster = snapshot.cluster.data.as_ref()?;
-            let suspects = suspects(cluster, &snapshot.nodegroups.data, &snapshot.addons.data, &snapshot.nodes.data);
+            let mut suspects =
+                suspects(cluster, &snapshot.nodegroups.data, &snapshot.addons.data, &snapshot.nodes.data);
+            // It may have broken with an upgrade.
+            suspects.extend(snapshot.all_workloads().iter().any(|it| it.is_down()).then_some(UpdateTarget::Cluster));
             let is_read = |target| snapshot.updates.data.get(target).is_some_and(|log| log.read_at.is_some());
             going_by(!suspects.iter().all(is_read), &[SourceName::Nodegroups, SourceName::Addons])
         }
-        SourceName::NodePools => {
+        SourceName::NodePools | SourceName::NodeClasses => {
             let has_auto_mode = has_nodes(|pool| matches!(pool, PoolId::Auto(_)));
             going_by(has_auto_mode || has_karpenter(), &[SourceName::Nodes, SourceName::Controllers])
         }
-        SourceName::NodeClasses => going_by(has_karpenter(), &[SourceName::Nodes, SourceName::Controllers]),
+        SourceName::LaunchTemplates => {
+            let mut groups = snapshot.nodegroups.data.values().flat_map(|group| &group.data);
+            going_by(groups.any(|group| group.launch_template_id.is_some()), &[SourceName::Nodegroups])
+        }
+        SourceName::Authorities => Some(snapshot.cluster.data.as_ref()?.certificates.len() > 1),
+        SourceName::Associations | SourceName::ServiceAccounts => {
+            let is_needed = !super::metadata::in_need_of_a_role(snapshot).is_empty();
+            going_by(is_needed, &[SourceName::Nodegroups, SourceName::Deployments])
+        }
         SourceName::Pods => going_by(!PodSearch::of(snapshot).is_empty(), &[SourceName::Nodes, SourceName::Budgets]),
         SourceName::Endpoints => going_by(!snapshot.webhooks.data.is_empty(), &[SourceName::Webhooks]),
         SourceName::AckResources => {

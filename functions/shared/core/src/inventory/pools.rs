@@ -79,6 +79,11 @@ fn count(minors: impl Iterator<Item = Option<Minor>>) -> BTreeMap<Option<Minor>,
 }
 
 impl Pool<'_> {
+    /// For a NodePool that has no nodes.
+    pub(crate) fn empty(id: PoolId) -> Self {
+        Self { id, nodes: Vec::new(), group: None, instances: Vec::new(), is_unlisted: false, is_misreported: false }
+    }
+
     /// How many nodes run each minor. `None` counts the kubelet versions that could not be read.
     pub(crate) fn kubelets(&self) -> BTreeMap<Option<Minor>, usize> {
         count(self.nodes.iter().map(|node| node.kubelet()))

@@ -31,6 +31,10 @@ impl Minor {
         Some(Self { major, minor })
     }
 
+    pub(crate) fn with_major(self, major: u16) -> Self {
+        Self { major, ..self }
+    }
+
     pub fn next(self) -> Self {
         Self { minor: self.minor.saturating_add(1), ..self }
     }

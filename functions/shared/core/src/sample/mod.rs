@@ -83,6 +83,7 @@ impl Sample {
             endpoint_private: Some(true),
             oidc_issuer: Some(format!("https://oidc.eks.{}.amazonaws.com/id/EXAMPLE", id.region())),
             subnet_ids: SUBNETS.map(str::to_owned).into(),
+            certificates: vec![Validity { from: Timestamp::UNIX_EPOCH, until: Timestamp::constant(2_100_000_000, 0) }],
             ..Cluster::default()
         };
         let catalogue = |addon: &str| (addon.to_owned(), minors().map(|minor| (minor, offers(addon, minor))).collect());
@@ -154,6 +155,20 @@ impl Sample {
         self
     }
 
+    /// A Deployment that wants this many pods. Like a collector, it keeps only one that is down.
+    pub fn application(&mut self, namespace: &str, name: &str, wanted: u32, ready: u32) -> &mut Self {
+        let workload = Workload {
+            kind: WorkloadKind::Deployment,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            pods: Some(Pods { wanted, ready, updated: wanted }),
+            ..Workload::default()
+        };
+        self.snapshot.deployments.data.retain(|other| other.object() != workload.object());
+        self.snapshot.deployments.data.extend(workload.is_down().then_some(workload));
+        self
+    }
+
     /// A PodDisruptionBudget with `minAvailable: 1` over this many ready pods.
     pub fn budget(&mut self, namespace: &str, name: &str, pods: u32) -> &mut Self {
         let app = Requirement { key: "app".to_owned(), operator: Operator::In, values: vec![name.to_owned()] };
@@ -214,7 +229,7 @@ impl Sample {
                 if *target == UpdateTarget::Cluster && status == "Successful" {
                     version = update.version.or(version);
                 }
-                log.newest_finished = Some(Update { status: status.to_owned(), ..update });
+                log.record(Update { status: status.to_owned(), ..update });
             }
         }
         self.cluster().version = version;

@@ -98,6 +98,31 @@ impl Sample {
         self.snapshot.controllers.data.last_mut().unwrap()
     }
 
+    /// The Deployment `shop/cart`, which wants two pods.
+    pub(crate) fn cart(&mut self, ready: u32) -> &mut Workload {
+        self.application("shop", "cart", 2, 0);
+        let cart = self.snapshot.deployments.data.last_mut().unwrap();
+        cart.pods = Some(Pods { wanted: 2, ready, updated: 2 });
+        cart
+    }
+
+    /// The group `web` starts from version 1 of a launch template.
+    pub(crate) fn template(&mut self) -> &mut LaunchTemplate {
+        (self.group("web").launch_template_id, self.group("web").launch_template_version) =
+            (Some("lt-0a1".into()), Some(1));
+        let templates = &mut self.snapshot.launch_templates.data;
+        templates.push(LaunchTemplate { id: "lt-0a1".into(), version: 1, ..LaunchTemplate::default() });
+        templates.last_mut().unwrap()
+    }
+
+    /// The newest node has been in deletion for so long.
+    pub(crate) fn delete_node(&mut self, hours: i64) -> &mut Self {
+        let deletion = Deletion { since: self.hours_ago(hours), finalizers: vec!["karpenter.sh/termination".into()] };
+        let node = self.snapshot.nodes.data.last_mut().unwrap();
+        (node.deleting, node.deletion) = (true, Some(deletion.into()));
+        self
+    }
+
     /// A running pod of the Deployment `app` in `shop`, on the newest node.
     pub(crate) fn pod(&mut self, app: &str) -> &mut Pod {
         let (node, pods) = (self.snapshot.nodes.data.last().unwrap().name.clone(), &mut self.snapshot.pods.data);
@@ -113,8 +138,8 @@ impl Sample {
         let class = NodeClass {
             name: "default".into(),
             ready: Some(true),
-            issues: Vec::new(),
             images: vec!["al2023@latest".into()],
+            ..NodeClass::default()
         };
         self.snapshot.node_classes.data.push(class);
         self.snapshot.node_pools.data.push(NodePool {

@@ -13,6 +13,9 @@ pub struct Webhook {
     /// It takes the creation of every pod, but for the namespaces and pods that it excludes.
     #[serde(rename = "takesEveryPod")]
     pub takes_every_pod: bool,
+    /// When the last certificate in its `caBundle` expires.
+    #[serde(rename = "trustedUntil")]
+    pub trusted_until: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]

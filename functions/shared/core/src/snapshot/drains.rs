@@ -151,9 +151,20 @@ pub struct NodePool {
     pub never_drifts: bool,
     /// With a `terminationGracePeriod`, drift overrides a pod's protection in the end.
     pub has_grace_period: bool,
+    /// Its class is a NodeClass of Auto Mode.
+    pub is_auto: bool,
+    /// `3` or `10%`, for each of its budgets that limits drift at all times.
+    pub drift_budgets: Vec<String>,
+    /// It is static, and its limit leaves no room for a replacement.
+    pub is_at_its_limit: bool,
+    /// Its false conditions that keep nodes from joining.
+    pub issues: Vec<super::Issue>,
+    /// Its `NodeRegistrationHealthy` is true.
+    pub registers_nodes: bool,
+    pub reserved_labels: BTreeSet<String>,
 }
 
-/// An EC2NodeClass.
+/// An EC2NodeClass, or a NodeClass of Auto Mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeClass {
@@ -164,9 +175,16 @@ pub struct NodeClass {
     pub issues: Vec<super::Issue>,
     /// `al2023@latest`, an AMI's id or name, or `tags`, for each of its AMI selector terms.
     pub images: Vec<String>,
+    pub is_auto: bool,
+    pub is_amazon_linux_2: bool,
+    pub kubelet: super::KubeletSettings,
 }
 
 impl NodeClass {
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.is_auto { "NodeClass" } else { "EC2NodeClass" }
+    }
+
     /// The terms that do not follow the control plane. An alias does, even one that names a release.
     pub(crate) fn pinned_images(&self) -> impl Iterator<Item = &String> {
         self.images.iter().filter(|image| !image.contains('@'))

@@ -68,6 +68,8 @@ pub struct Cluster {
     pub service_cidrs: Vec<IpNet>,
     pub vpc_id: Option<String>,
     pub subnet_ids: Vec<String>,
+    /// Of each certificate in its CA bundle, the oldest first.
+    pub certificates: Vec<super::Validity>,
 }
 
 impl Cluster {
@@ -130,6 +132,9 @@ pub struct Nodegroup {
     pub issues: Vec<Issue>,
     pub desired_size: Option<u32>,
     pub launch_template_id: Option<String>,
+    pub launch_template_version: Option<u64>,
+    /// Those of its labels that a kubelet may not give itself.
+    pub reserved_labels: std::collections::BTreeSet<String>,
     pub modified_at: Option<Timestamp>,
     pub tags: Tags,
 }

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Minor, PoolId, snapshot::cni_settings};
+use crate::{Minor, PoolId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -31,6 +31,14 @@ pub struct Node {
     pub runtime: String,
     /// It has the annotation `karpenter.sh/do-not-disrupt`.
     pub do_not_disrupt: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<Box<Deletion>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deletion {
+    pub since: Timestamp,
+    pub finalizers: Vec<String>,
 }
 
 impl Node {
@@ -40,103 +48,6 @@ impl Node {
 
     pub(crate) fn trails(&self, control_plane: Option<Minor>) -> bool {
         self.kubelet().is_some_and(|kubelet| Some(kubelet) < control_plane)
-    }
-}
-
-/// How far a kind of workload was listed, and so where its absence is proven.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reach {
-    #[default]
-    Nowhere,
-    KubeSystem,
-    /// All namespaces; for Deployments, every place where an add-on's could be.
-    Everywhere,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Workloads {
-    pub daemon_sets: Reach,
-    pub deployments: Reach,
-    pub items: Vec<Workload>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum WorkloadKind {
-    #[default]
-    DaemonSet,
-    Deployment,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Workload {
-    pub kind: WorkloadKind,
-    pub namespace: String,
-    pub name: String,
-    pub containers: Vec<Container>,
-    /// `None` for a manifest that has no status.
-    pub pods: Option<Pods>,
-    /// Its update strategy is `OnDelete`, so old pods are expected.
-    pub on_delete: bool,
-    /// From the annotation `meta.helm.sh/release-name`. The `managed-by: Helm` label is on EKS's own copy too.
-    pub helm_release: Option<String>,
-    pub service_account: Option<String>,
-    /// The label `app.kubernetes.io/name`, or else `k8s-app`.
-    pub product_label: Option<String>,
-    /// Its pods have a `gitRepo` volume.
-    pub git_repo: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pods {
-    pub wanted: u32,
-    pub ready: u32,
-    pub updated: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Container {
-    pub name: String,
-    pub image: String,
-    /// Of `aws-node`, where a variable that is not a known setting loses its value, and the modes of `calico-node`.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    env: BTreeMap<String, Option<String>>,
-}
-
-impl Container {
-    /// `env` holds each variable with its literal value, or `None` for a `valueFrom`. Most of it is dropped here, since
-    /// an environment can hold secrets.
-    pub fn new<'a>(name: &str, image: &str, env: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> Self {
-        let keep = |(variable, value): (&str, Option<&str>)| {
-            (variable.to_owned(), if cni_settings::is_setting(variable) { value.map(str::to_owned) } else { None })
-        };
-        let env = match name {
-            "aws-node" => env.into_iter().map(keep).collect(),
-            "calico-node" => {
-                let modes = env.into_iter().filter(|(variable, _)| cni_settings::CALICO_MODES.contains(variable));
-                modes.map(|(variable, value)| (variable.to_owned(), value.map(str::to_owned))).collect()
-            }
-            _ => BTreeMap::new(),
-        };
-        Self { name: name.to_owned(), image: image.to_owned(), env }
-    }
-
-    /// The image without its tag and digest. A registry's port is not a tag.
-    pub(crate) fn repository(&self) -> &str {
-        let tagged = self.image.split('@').next().unwrap_or_default();
-        tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(tagged, |(repository, _)| repository)
-    }
-
-    /// The last part of the repository, which a mirror keeps.
-    pub(crate) fn image_name(&self) -> &str {
-        self.repository().rsplit('/').next().unwrap_or_default()
-    }
-
-    pub(crate) fn env(&self) -> &BTreeMap<String, Option<String>> {
-        &self.env
     }
 }
 

@@ -11,8 +11,11 @@ mod extensions;
 mod file;
 mod instances;
 mod kubernetes;
+mod launch;
+mod remarks;
 mod source;
 mod updates;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,6 +28,7 @@ pub use self::{
     api_extensions::*, catalogue::*, drains::*, eks::*, extensions::*, file::*, instances::*, kubernetes::*, source::*,
     updates::*,
 };
+pub use self::{launch::*, remarks::*, workloads::*};
 use crate::ClusterId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +104,8 @@ macro_rules! sources {
             pub notes: Vec<Fix>,
             $(pub $field: Source<$data>,)*
             pub addon_settings: AddonSettings,
+            /// By the name of a controller's CRD: the old versions that it still lists as stored. Read if it can be.
+            pub old_stored_versions: BTreeMap<String, Vec<String>>,
         }
 
         impl Snapshot {
@@ -144,7 +150,7 @@ sources! {
     Metallb(Kubernetes, "The list of address pools") metallb: MetalLb,
     InsightDetails(Eks, "What the insights found") insight_details: BTreeMap<String, Vec<Deprecation>>,
     Subnets(Eks, "The list of subnets") subnets: Vec<Subnet>,
-    Controllers(Kubernetes, "The list of every namespace's Deployments") controllers: Vec<Workload>,
+    Controllers(Kubernetes, "The list of every namespace's controllers") controllers: Vec<Workload>,
     Budgets(Kubernetes, "The list of PodDisruptionBudgets") budgets: Vec<Budget>,
     Pods(Kubernetes, "The list of pods that could hold a drain") pods: DrainPods,
     NodePools(Kubernetes, "The list of NodePools") node_pools: Vec<NodePool>,
@@ -153,6 +159,14 @@ sources! {
     Endpoints(Kubernetes, "The list of the webhooks' endpoints") endpoints: BTreeSet<ServiceName>,
     ApiServices(Kubernetes, "The list of aggregated APIs") api_services: Vec<StaleApi>,
     Instances(Eks, "The list of instances") instances: Vec<Instance>,
+    Deployments(Kubernetes, "The list of every namespace's Deployments") deployments: Vec<Workload>,
+    StatefulSets(Kubernetes, "The list of StatefulSets") stateful_sets: Vec<Workload>,
+    CronJobs(Kubernetes, "The list of CronJobs") cron_jobs: Vec<Workload>,
+    LaunchTemplates(Eks, "The list of launch templates") launch_templates: Vec<LaunchTemplate>,
+    Authorities(Eks, "The list of the cluster's CAs") authorities: Vec<Authority>,
+    Associations(Eks, "The list of Pod Identity associations") associations: Vec<ServiceAccount>,
+    ServiceAccounts(Kubernetes, "The list of the controllers' service accounts") service_accounts: Vec<ServiceAccount>,
+    Events(Kubernetes, "What the cluster says of its failures") events: Vec<Remark>,
 }
 
 impl Snapshot {
@@ -170,6 +184,21 @@ impl Snapshot {
     pub fn failures(&self, api: Api) -> impl Iterator<Item = (SourceName, &Failure)> {
         let of_api = SourceName::ALL.iter().copied().filter(move |source| source.api(self.provider) == api);
         of_api.filter_map(|source| Some((source, self.state(source).failure()?)))
+    }
+
+    /// The version that the group uses.
+    pub fn launch_template(&self, group: &Nodegroup) -> Option<&LaunchTemplate> {
+        let (id, version) = group.launch_template_id.as_ref().zip(group.launch_template_version)?;
+        self.launch_templates.data.iter().find(|it| it.id == *id && it.version == version)
+    }
+
+    /// Each once, though several sources may hold it.
+    pub fn all_workloads(&self) -> Vec<&Workload> {
+        let lists = [&self.controllers, &self.deployments, &self.stateful_sets, &self.cron_jobs];
+        let mut all: Vec<_> = lists.iter().flat_map(|list| &list.data).chain(&self.workloads.data.items).collect();
+        all.sort_by_key(|it| (&it.namespace, &it.name, it.kind));
+        all.dedup_by(|a, b| (&a.namespace, &a.name, a.kind) == (&b.namespace, &b.name, b.kind));
+        all
     }
 
     /// Whether pools are judged by their instances' AMIs.

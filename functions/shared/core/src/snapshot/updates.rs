@@ -68,6 +68,9 @@ pub struct UpdateLog {
     /// There were too many to describe at once, and any of the rest could be the newest.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_unread: bool,
+    /// When the last update began that moved its minor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_at: Option<Timestamp>,
 }
 
 impl UpdateLog {
@@ -78,6 +81,7 @@ impl UpdateLog {
     pub fn record(&mut self, update: Update) {
         let order = |it: &Update| (it.created_at, it.id.clone());
         self.running.retain(|running| running.id != update.id);
+        self.moved_at = self.moved_at.max(update.moved_minor_at());
         if !update.is_finished() {
             self.running.push(update);
             self.running.sort_by_key(order);
@@ -105,6 +109,11 @@ impl Update {
     /// A status that the code has never met counts as running, so that it is read again.
     pub fn is_finished(&self) -> bool {
         matches!(self.status.as_str(), "Successful" | "Failed" | "Cancelled")
+    }
+
+    pub(crate) fn moved_minor_at(&self) -> Option<Timestamp> {
+        let moves_minor = matches!(self.kind.as_str(), "VersionUpdate" | "VersionRollback");
+        (moves_minor && self.status == "Successful").then_some(self.created_at)
     }
 
     pub fn has_failed(&self) -> bool {

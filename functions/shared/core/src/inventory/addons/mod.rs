@@ -13,6 +13,8 @@ pub(crate) use self::replacements::{Replacement, installed_cnis};
 use crate::snapshot::{Container, ManagedAddon, Provider, Reach, State, Workload, WorkloadKind};
 use crate::{AddonVersion, Policy, PoolId, Snapshot, inventory::compute};
 
+use super::controllers::Controller;
+
 const BY_CONFIG: &str = "another product, as the config says";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::Display)]
@@ -71,6 +73,8 @@ pub(crate) struct Addon<'a> {
     pub(crate) workload: Option<&'a Workload>,
     /// The DaemonSets that run beside it.
     pub(crate) companions: Vec<&'a Workload>,
+    /// For a managed add-on that is not well known: the workloads of its product.
+    pub(crate) parts: Vec<&'a Workload>,
     /// Its workload would have been seen if it were there.
     pub(crate) searched: bool,
     /// Whether some node needs it. `None` when the nodes do not tell.
@@ -83,7 +87,19 @@ pub(crate) struct Addon<'a> {
     pub(crate) may_be_replaced: bool,
 }
 
-impl Addon<'_> {
+impl<'a> Addon<'a> {
+    pub(super) fn find_parts(&mut self, controllers: &[Controller<'a>], workloads: &[&'a Workload]) {
+        if self.known.is_some() {
+            return;
+        }
+        let own = controllers.iter().filter(|it| it.addon == Some(self.name));
+        let of_controllers: Vec<_> = own.flat_map(Controller::workloads).collect();
+        let is_labelled = |it: &Workload| {
+            [&it.product_label, &it.instance, &it.part_of].iter().any(|label| label.as_deref() == Some(self.name))
+        };
+        self.parts = workloads.iter().copied().filter(|it| of_controllers.contains(it) || is_labelled(it)).collect();
+    }
+
     pub(crate) fn is_core(&self) -> bool {
         CORE.contains(&self.name)
     }
@@ -99,7 +115,7 @@ impl Addon<'_> {
     }
 
     pub(crate) fn workloads(&self) -> impl Iterator<Item = &Workload> {
-        self.workload.iter().chain(&self.companions).copied()
+        self.workload.iter().chain(&self.companions).chain(&self.parts).copied()
     }
 
     pub(crate) fn container(&self) -> Option<&Container> {
@@ -268,7 +284,7 @@ fn reaches(snapshot: &Snapshot, kind: WorkloadKind, namespace: &str) -> bool {
     snapshot.workloads.complete().is_some_and(|workloads| {
         let reach = match kind {
             WorkloadKind::DaemonSet => workloads.daemon_sets,
-            WorkloadKind::Deployment => workloads.deployments,
+            _ => workloads.deployments,
         };
         reach >= if namespace == "kube-system" { Reach::KubeSystem } else { Reach::Everywhere }
     })

@@ -3,7 +3,7 @@
 mod recognition;
 
 use crate::inventory::addons::wants_pods;
-use crate::inventory::compatibility::{Project, Release, Rows, TABLE};
+use crate::inventory::compatibility::{Fit, Project, Release, Rows, TABLE};
 use crate::snapshot::{Container, Workload, WorkloadKind};
 use crate::{AddonVersion, Policy, PoolId, Snapshot, inventory::compute};
 
@@ -14,6 +14,8 @@ pub(crate) struct Controller<'a> {
     pub(crate) rows: Rows,
     /// Istio has one for each revision, and Argo CD one for each of its parts.
     pub(crate) installs: Vec<Install<'a>>,
+    /// Its other workloads, such as an operator or a webhook. Healthy ones may not have been kept.
+    parts: Vec<&'a Workload>,
     /// The add-on as which EKS manages it.
     pub(crate) addon: Option<&'a str>,
     /// The cluster has nodes that it made, so it is in use even when scaled to zero.
@@ -43,26 +45,20 @@ fn is_ack(workload: &str, container: &Container) -> bool {
 }
 
 pub(crate) fn runs_ack(snapshot: &Snapshot) -> bool {
-    workloads(snapshot).any(|workload| workload.containers.iter().any(|container| is_ack(&workload.name, container)))
+    snapshot
+        .all_workloads()
+        .iter()
+        .any(|workload| workload.containers.iter().any(|container| is_ack(&workload.name, container)))
 }
 
 pub(crate) fn is_installed(name: &str, snapshot: &Snapshot) -> bool {
     let project = TABLE.controller.iter().find(|project| project.name == name);
-    project.is_some_and(|project| workloads(snapshot).any(|workload| install(project, workload).is_some()))
-}
-
-/// Each once, though those in `kube-system` are in both sources.
-fn workloads(snapshot: &Snapshot) -> impl Iterator<Item = &Workload> {
-    let is_listed = |it: &Workload| {
-        let mut listed = snapshot.controllers.data.iter();
-        it.kind == WorkloadKind::Deployment
-            && listed.any(|other| (&other.namespace, &other.name) == (&it.namespace, &it.name))
-    };
-    snapshot.controllers.data.iter().chain(snapshot.workloads.data.items.iter().filter(move |it| !is_listed(it)))
+    project.is_some_and(|project| snapshot.all_workloads().iter().any(|workload| install(project, workload).is_some()))
 }
 
 pub(crate) fn find<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<Controller<'a>> {
-    let workloads: Vec<_> = workloads(snapshot).collect();
+    let mut workloads = snapshot.all_workloads();
+    workloads.retain(|workload| workload.kind != WorkloadKind::CronJob);
     let controllers = TABLE.controller.iter().filter_map(|project| {
         let installs: Vec<_> = workloads.iter().filter_map(|workload| install(project, workload)).collect();
         // A vendor's add-on is named like `nirmata_kyverno`.
@@ -70,6 +66,7 @@ pub(crate) fn find<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<Controlle
         (!installs.is_empty()).then(|| Controller {
             project,
             rows: project.rows(policy.controllers.get(&project.name)),
+            parts: workloads.iter().copied().filter(|it| recognition::is_part(project, &installs, it)).collect(),
             installs,
             addon: snapshot.addons.data.keys().find(is_it).map(String::as_str),
             has_nodes: project.name == KARPENTER && has_karpenter_nodes(snapshot),
@@ -80,12 +77,19 @@ pub(crate) fn find<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<Controlle
 
 fn install<'a>(project: &Project, workload: &'a Workload) -> Option<Install<'a>> {
     let tag = AddonVersion::of_image(&recognition::container_of(project, workload)?.image);
-    Some(Install { workload, release: tag.and_then(|tag| Release::leading(tag.as_str())) })
+    Some(Install {
+        workload,
+        release: tag.and_then(|tag| Release::leading(tag.as_str())).map(|it| it.with_major(project.major)),
+    })
 }
 
 impl<'a> Controller<'a> {
     pub(crate) fn name(&self) -> &'static str {
         &self.project.name
+    }
+
+    pub(crate) fn workloads(&self) -> impl Iterator<Item = &'a Workload> {
+        self.installs.iter().map(|install| install.workload).chain(self.parts.iter().copied())
     }
 
     /// A revision that is scaled to zero is a leftover.
@@ -103,4 +107,26 @@ impl<'a> Controller<'a> {
         installs.dedup_by_key(|install| (install.release, install.workload.namespace.clone()));
         installs
     }
+}
+
+/// The CRDs of the controllers that may have to move before the next minor.
+pub fn definitions_to_read(snapshot: &Snapshot, policy: &Policy) -> Vec<&'static str> {
+    let Some(next) = snapshot.cluster.data.as_ref().and_then(|it| it.version).map(crate::Minor::next) else {
+        return Vec::new();
+    };
+    let must_move = |it: &Controller| {
+        it.running()
+            .filter_map(|install| install.release)
+            .any(|release| matches!(it.rows.fit(release, next), Fit::TooOld(_)))
+    };
+    find(snapshot, policy)
+        .into_iter()
+        .filter(must_move)
+        .flat_map(|it| &it.project.definitions)
+        .map(String::as_str)
+        .collect()
+}
+
+pub fn all_definitions() -> Vec<&'static str> {
+    TABLE.controller.iter().flat_map(|project| &project.definitions).map(String::as_str).collect()
 }

@@ -13,6 +13,21 @@ pub(super) fn container_of<'a>(project: &Project, workload: &'a Workload) -> Opt
     by_image.or_else(|| workload.containers.first().filter(|_| project.names.iter().any(is_called)))
 }
 
+/// Whether it belongs to the product, without being one of its installs.
+pub(super) fn is_part(project: &Project, installs: &[super::Install], workload: &Workload) -> bool {
+    let has_image = |it: &Container| project.parts.iter().any(|image| words(it.repository()).ends_with(&words(image)));
+    // A chart of the user's own may label applications alike, so a label counts only in the product's namespace.
+    let is_beside = |other: &Workload| {
+        let shares =
+            |label: fn(&Workload) -> &Option<String>| label(workload).is_some() && label(workload) == label(other);
+        let is_of_product = workload.part_of.as_ref() == Some(&project.name);
+        other.namespace == workload.namespace
+            && (is_of_product || shares(|it| &it.part_of) || (workload.part_of.is_none() && shares(|it| &it.instance)))
+    };
+    installs.iter().all(|install| !std::ptr::eq(install.workload, workload))
+        && (workload.containers.iter().any(has_image) || installs.iter().any(|install| is_beside(install.workload)))
+}
+
 fn runs_in(project: &Project, workload: &Workload, container: &Container) -> bool {
     let (path, last_part) = (words(container.repository()), words(container.image_name()));
     // With its path whole, or joined by dashes.
