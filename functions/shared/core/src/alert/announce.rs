@@ -72,6 +72,7 @@ pub(super) fn entry(key: &str, finding: &Finding, change: Change, verdict: Optio
         message: text::clip(verdict.map_or(&finding.message, |verdict| &verdict.message), MAX_MESSAGE_BYTES),
         fix: fix.map(|fix| fix.steps().to_vec()).unwrap_or_default(),
         outage: None,
+        leads: verdict.is_some_and(|verdict| verdict.explains_others),
     }
 }
 

@@ -54,7 +54,9 @@ impl Detail {
 }
 
 fn sort(entries: &mut [Entry]) {
-    entries.sort_by(|a, b| (Reverse(a.severity), &a.rule, &a.subject).cmp(&(Reverse(b.severity), &b.rule, &b.subject)));
+    entries.sort_by(|a, b| {
+        (Reverse(a.severity), !a.leads, &a.rule, &a.subject).cmp(&(Reverse(b.severity), !b.leads, &b.rule, &b.subject))
+    });
 }
 
 fn take_repeats(entries: &mut Vec<Entry>) -> Vec<Entry> {

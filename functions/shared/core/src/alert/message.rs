@@ -251,6 +251,9 @@ pub struct Entry {
     /// The pager key of the page that announced it. Lesser findings share the cluster's `incident`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outage: Option<String>,
+    /// It may be the cause of the others, and so comes first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leads: bool,
 }
 
 /// Why a message lists a finding. It displays as a few words to put beside the finding.

@@ -96,6 +96,8 @@ pub struct Known {
     pub unfinished_upgrade: Option<Versions>,
     /// The last change of version, for a day and for as long as it is unfinished.
     pub(super) last_upgrade: Option<LastUpgrade>,
+    /// When that began. It is remembered for longer.
+    pub(super) upgraded_at: Option<Timestamp>,
     /// How far the cluster had followed its control plane at the last check.
     pub completion: Option<Completion>,
     /// The sources that were refused at the last check, each with what to grant.

@@ -134,7 +134,16 @@ impl ClusterState {
                 && finding.marks.contains(&Mark::ScalesToZero)
                 && !snapshot.nodes.data.iter().any(is_in_pool)
         };
+        let is_same = !self.is_replaced_by(snapshot);
+        let version = snapshot.cluster.data.as_ref().and_then(|cluster| cluster.version);
+        let is_just_upgraded = self.known.version.zip(version).is_some_and(|(before, version)| before != version);
+        // It began after the old minor was last seen at rest.
+        let upgraded_at =
+            if is_just_upgraded { self.known.updating_since.or(self.described_at) } else { self.known.upgraded_at };
+        let down = self.known.findings.values().filter(|finding| is_same && finding.rule == rules::WORKLOAD_DOWN);
         History {
+            upgraded_at: upgraded_at.filter(|_| is_same),
+            down_since: Some(down.map(|finding| (finding.subject.clone(), finding.since)).collect()),
             platform_version_since: since.map(|since| if has_moved { now } else { since }),
             had_instances: self.known.instances_seen_at.is_some_and(|at| now < after(at, SCALED_TO_ZERO)),
             kubelets: kubelets.filter(|seen| now < after(seen.at, KUBELETS_OUTRANK)).map(|seen| seen.minors.clone()),

@@ -43,6 +43,7 @@ pub(super) fn follow(
         let ended_after = before.described_at.unwrap_or(began_at);
         let rollback_until = can_roll_back(snapshot, from, to, now).then(|| after(ended_after, ROLLBACK_WINDOW));
         let rollback_needs_extended = rollback_until.is_some_and(|until| declines(snapshot, from, until));
+        known.upgraded_at = Some(began_at);
         known.last_upgrade =
             Some(LastUpgrade { from, to, began_at, seen_at: now, rollback_until, rollback_needs_extended });
     }

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::snapshot::{State, Tags};
 use crate::{Assessment, ClusterId, Minor, Outcome, ReportError, Severity, Sight, rules, text};
+use crate::{
+    History,
+    snapshot::{Snapshot, State, Tags},
+};
 
 /// As much of a JSON report as a later one is compared with. It reads a whole report too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,6 +93,21 @@ impl Baseline {
             }
         };
         Self { generated_at, clusters: clusters.into_iter().map(earlier).collect() }
+    }
+
+    /// What it knows of a cluster's past.
+    pub fn history(&self, snapshot: &Snapshot) -> History {
+        let Some(before) = self.clusters.iter().find(|it| it.arn == snapshot.id && it.name == snapshot.name) else {
+            return History::default();
+        };
+        let version = snapshot.cluster.data.as_ref().and_then(|cluster| cluster.version);
+        let has_moved = before.version.zip(version).is_some_and(|(before, version)| before != version);
+        let down = before.results.iter().filter(|it| it.rule == rules::WORKLOAD_DOWN && it.severity.is_some());
+        History {
+            upgraded_at: self.generated_at.checked_add(SignedDuration::from_secs(1)).ok().filter(|_| has_moved),
+            down_since: Some(down.map(|it| (it.subject.clone(), self.generated_at)).collect()),
+            ..History::default()
+        }
     }
 
     pub fn retain_rules(&mut self, is_kept: impl Fn(&str) -> bool) {

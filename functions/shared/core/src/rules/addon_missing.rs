@@ -65,7 +65,9 @@ fn judge(inventory: &Inventory, addon: &Addon) -> Answer {
     let message = format!("{name} {seen}, though the cluster has nodes that need it and nothing replaces it. {effect}");
     // A teardown removes CoreDNS while Karpenter, on Fargate, still drains its nodes.
     let is_fargate_left = inventory.history.had_instances && compute::has_no_instances(inventory.snapshot);
-    Answer::fail(Critical, message, fix(inventory, addon)).grace(minutes(if is_fargate_left { 30 } else { 5 }))
+    Answer::fail(Critical, message, fix(inventory, addon))
+        .outage((name == VPC_CNI).then_some(Outage::Network))
+        .grace(minutes(if is_fargate_left { 30 } else { 5 }))
 }
 
 fn fix(inventory: &Inventory, addon: &Addon) -> Fix {

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::inventory::addons::wants_pods;
+use crate::inventory::addons::{VPC_CNI, wants_pods};
 use crate::snapshot::{State, Workload, WorkloadKind};
 
 pub(super) static RULE: Rule = Rule {
@@ -8,9 +8,11 @@ pub(super) static RULE: Rule = Rule {
         summary: "An add-on is degraded, or its pods are not ready",
         severity: "warning; critical when a core add-on has no ready pod",
         grace: "15 minutes; 5 when critical",
-        what: "EKS reports the add-on as `DEGRADED` or failed, or with health issues; or more than a tenth of the pods that \
-               one of its workloads wants are not ready, or are still on an old template. Old pods are accepted under the `OnDelete` \
-               strategy, and a DaemonSet is excused a pod for each node that is under 15 minutes old or leaving. It does not apply to a cluster without nodes, where CoreDNS is always degraded.",
+        what: "EKS reports the add-on as `DEGRADED` or failed, or with health issues. Or, for a well-known add-on, more than \
+               a tenth of the pods that one of its workloads wants are not ready, or are still on an old template. Old pods \
+               are accepted under the `OnDelete` strategy, and a DaemonSet is excused a pod for each node that is under 15 \
+               minutes old or leaving. The workloads of any other managed add-on are judged as in `controller-unhealthy`, \
+               whatever EKS reports. It does not apply to a cluster without nodes, where CoreDNS is always degraded.",
         why: "A core add-on's trouble is the whole cluster's. A rollout that stops half way also leaves two versions \
               running for good.",
         fix: "Read the issue that EKS reports and the workload's events. The usual causes are pods that cannot be \
@@ -19,10 +21,17 @@ pub(super) static RULE: Rule = Rule {
     },
     subjects: Subjects::Addons,
     scope: Scope::Eks,
-    rests_on: &[SourceName::Addons, SourceName::Workloads, SourceName::Nodes],
+    rests_on: &[
+        SourceName::Addons,
+        SourceName::Workloads,
+        SourceName::Nodes,
+        SourceName::Controllers,
+        SourceName::Deployments,
+        SourceName::StatefulSets,
+    ],
     in_plan: InPlan::Blocks(Part::Addons),
     in_gate: InGate::Health,
-    roles: &[],
+    roles: &[Symptom, Quotes],
     check: |inventory| each_addon(inventory, &inventory.addons, |addon| judge(inventory, addon)),
 };
 
@@ -42,7 +51,10 @@ fn judge(inventory: &Inventory, addon: &Addon) -> Answer {
     if !addon.is_core() && inventory.history.had_instances && compute::has_no_instances(inventory.snapshot) {
         return Answer::not_applicable("The nodes outside Fargate are scaled to zero.").idle(true);
     }
-    let mut troubles: Vec<String> = addon.workloads().filter_map(|workload| pod_trouble(inventory, workload)).collect();
+    let is_judged = |workload: &&Workload| addon.known.is_some() || lacks_pods(inventory, workload);
+    let troubled: Vec<_> =
+        addon.workloads().filter(is_judged).filter(|it| pod_trouble(inventory, it).is_some()).collect();
+    let mut troubles: Vec<_> = troubled.iter().filter_map(|workload| pod_trouble(inventory, workload)).collect();
     if let Some(managed) = addon.managed {
         let only_lacks_pods = managed.status.is("DEGRADED")
             && managed.issues.iter().all(|issue| issue.code == "InsufficientNumberOfReplicas");
@@ -65,13 +77,16 @@ fn judge(inventory: &Inventory, addon: &Addon) -> Answer {
         addon.is_core() && pods.is_some_and(|pods| pods.wanted > 0 && pods.ready == 0) && has_nodes(inventory);
     let troubles = troubles.join("; ");
     let cause = unready_nodes(inventory, addon).unwrap_or_default();
-    if is_down {
+    let answer = if is_down {
         let message = format!("{cause}{name} is down: {troubles}. Every workload in the cluster depends on it.");
-        Answer::fail(Critical, message, fix(inventory, addon)).grace(minutes(5))
+        Answer::fail(Critical, message, fix(inventory, addon))
+            .grace(minutes(5))
+            .outage((name == VPC_CNI).then_some(Outage::Network))
     } else {
         let message = format!("{cause}{name} is unhealthy: {troubles}. What depends on it may fail on some nodes.");
         Answer::fail(Warning, message, fix(inventory, addon)).grace(minutes(15)).waits_for_update()
-    }
+    };
+    troubled.iter().take(1).fold(answer, |answer, workload| answer.shown_by(workload.object()))
 }
 
 /// EKS calls an add-on degraded for a single pod, such as that of a node that is joining.
@@ -88,7 +103,7 @@ fn unready_nodes(inventory: &Inventory, addon: &Addon) -> Option<String> {
     // A Deployment's pods can move to another node, if there is one.
     let is_explained = |workload: &Workload| match workload.kind {
         WorkloadKind::DaemonSet => missing(workload) <= unready,
-        WorkloadKind::Deployment => unready == nodes.len(),
+        _ => unready == nodes.len(),
     };
     let short: Vec<_> = addon.workloads().filter(|workload| missing(workload) > 0).collect();
     (unready > 0 && !short.is_empty() && short.into_iter().all(is_explained)).then(|| {
@@ -128,12 +143,13 @@ fn without_trouble(inventory: &Inventory, addon: &Addon) -> Answer {
     if eks_is_silent {
         return inventory.unread(SourceName::Addons, format!("What EKS reports about {name} was not read."));
     }
+    let sees_all = RULE.rests_on.iter().all(|source| snapshot.state(*source).failure().is_none());
     match addon.workload.and_then(|workload| workload.pods) {
         Some(pods) if pods.wanted == 0 => Answer::not_applicable(format!("{name} wants no pods.")),
         Some(pods) => Answer::pass(format!("{name} has {} of {} ready.", pods.ready, text::count(pods.wanted, "pod")))
             .certain(snapshot.workloads.state == State::Ok && snapshot.addons.state == State::Ok),
         None if addon.managed.is_some() && (addon.known.is_none() || snapshot.workloads.state.failure().is_none()) => {
-            Answer::pass(format!("EKS reports no trouble with {name}.")).certain(addon.known.is_none())
+            Answer::pass(format!("EKS reports no trouble with {name}.")).certain(addon.known.is_none() && sees_all)
         }
         None if addon.workload.is_some() => {
             Answer::unknown(format!("The manifest of {name} has no status.")).settled_by(WITH_STATUS)
@@ -185,11 +201,14 @@ fn fix(inventory: &Inventory, addon: &Addon) -> Fix {
             inventory.shell().eks("describe-addon").flag("--addon-name", addon.name).words("--query addon.health"),
         );
     }
-    for workload in addon.workloads() {
+    for workload in addon.workloads().filter(|workload| addon.known.is_some() || lacks_pods(inventory, workload)) {
         fix = fix.inspect(remedy::addon::kubectl(inventory, "describe", workload));
     }
-    let namespace =
-        addon.workload.map(|workload| &workload.namespace).or(addon.managed.and_then(|it| it.namespace.as_ref()));
+    let namespace = addon
+        .workloads()
+        .next()
+        .map(|workload| &workload.namespace)
+        .or(addon.managed.and_then(|it| it.namespace.as_ref()));
     let events = inventory.shell().kubectl().flag("-n", namespace.map_or("kube-system", String::as_str));
     fix.inspect(events.words("get events --field-selector type=Warning"))
 }

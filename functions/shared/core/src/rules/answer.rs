@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use crate::{Outcome, Severity, Verdict, fix::Fix, snapshot::SourceName, text};
+use crate::{snapshot::ObjectName, verdict::Outage};
 
 /// A rule's answer, before it is given its rule and subject.
 #[derive(Clone, Debug)]
@@ -113,6 +114,22 @@ impl Answer {
     pub(crate) fn may_pass(mut self) -> Self {
         self.0.basis.may_pass = true;
         self.0.basis.settled_by.get_or_insert_with(|| "Look again in a few minutes.".to_owned());
+        self
+    }
+
+    pub(crate) fn shown_by(mut self, object: ObjectName) -> Self {
+        self.0.basis.object = Some(object.into());
+        self
+    }
+
+    /// It counts only for a critical failure.
+    pub(crate) fn outage(mut self, outage: Option<Outage>) -> Self {
+        self.0.basis.outage = outage;
+        self
+    }
+
+    pub(crate) fn held_by(mut self, sentence: Option<String>) -> Self {
+        self.0.held_by = sentence;
         self
     }
 

@@ -9,8 +9,8 @@ pub(super) static RULE: Rule = Rule {
         summary: "A webhook or an aggregated API has nothing behind it",
         severity: "warning; critical when the webhook takes the creation of pods in every namespace that it does not exclude",
         grace: "15 minutes, also when critical",
-        what: "An admission webhook with `failurePolicy: Fail` calls a Service that has no ready endpoint, or the API \
-               server marks an aggregated API as stale. A webhook's subject has the name of its configuration. Webhooks \
+        what: "An admission webhook with `failurePolicy: Fail` calls a Service that has no ready endpoint or has a \
+               `caBundle` that has expired. Or the API server marks an aggregated API as stale. A webhook's subject has the name of its configuration. Webhooks \
                that are called by URL are not judged. It does not apply to a cluster without nodes.",
         why: "The API server refuses every request that such a webhook covers, which can include the pods and nodes that \
               an upgrade makes. A dead aggregated API keeps namespaces from being deleted, and for metrics stops \
@@ -24,7 +24,7 @@ pub(super) static RULE: Rule = Rule {
     rests_on: &[SourceName::Webhooks, SourceName::Endpoints, SourceName::ApiServices, SourceName::Nodes],
     in_plan: InPlan::Blocks(Part::Addons),
     in_gate: InGate::Health,
-    roles: &[NamesOnlyFaults],
+    roles: &[NamesOnlyFaults, Symptom, Quotes],
     check,
 };
 
@@ -47,29 +47,50 @@ fn check(inventory: &Inventory) -> Vec<Verdict> {
 }
 
 fn judge_webhooks(inventory: &Inventory, webhooks: &[&Webhook]) -> Answer {
+    let expired =
+        webhooks.iter().filter_map(|it| Some((it, it.trusted_until.filter(|until| *until <= inventory.now)?)));
+    if let Some((webhook, since)) = expired.max_by_key(|(webhook, _)| webhook.takes_every_pod) {
+        let (severity, effect) = harm(webhook.takes_every_pod);
+        let message = format!(
+            "The webhook {} has a caBundle that expired on {}. {effect}",
+            webhook.configuration,
+            text::date(since)
+        );
+        let fix =
+            Fix::advice("Renew its certificate: upgrade its chart, or repair what injects the bundle. To see it:");
+        return down_unless_empty(inventory, severity, message, fix.inspect(show(inventory, webhook)));
+    }
     let served = &inventory.snapshot.endpoints;
     let down: Vec<_> = webhooks.iter().filter(|webhook| !served.data.contains(&webhook.service)).collect();
-    let Some(Webhook { configuration, mutating, service, .. }) = down.first().map(|webhook| **webhook) else {
+    let Some(first @ Webhook { configuration, service, .. }) = down.first().map(|webhook| **webhook) else {
         return Answer::pass("Its Service has a ready endpoint.");
     };
     if served.state != State::Ok {
         return inventory.unknown(SourceName::Endpoints);
     }
     let services = text::some_of(down.iter().map(|it| it.service.to_string()).collect::<BTreeSet<_>>(), 3);
-    let (severity, effect) = if down.iter().any(|webhook| webhook.takes_every_pod) {
-        (Critical, "No pod can start, but for those that it excludes.")
-    } else {
-        (Warning, "Every request that it covers is refused.")
-    };
+    let (severity, effect) = harm(down.iter().any(|webhook| webhook.takes_every_pod));
     let message = format!(
         "The webhook {configuration} has failurePolicy Fail, and its Service {services} has no ready endpoint. {effect}"
     );
-    let kind = if *mutating { "get mutatingwebhookconfiguration" } else { "get validatingwebhookconfiguration" };
     let fix = Fix::advice("Bring the Service's pods back:")
         .inspect(inventory.shell().kubectl().flag("-n", &service.namespace).flag("describe service", &service.name))
         .advise("Delete the configuration only if its product is gone, since that also ends what it enforces:")
-        .inspect(inventory.shell().kubectl().flag(kind, configuration).words("-o yaml"));
+        .inspect(show(inventory, first));
     down_unless_empty(inventory, severity, message, fix)
+}
+
+fn harm(takes_every_pod: bool) -> (crate::Severity, &'static str) {
+    if takes_every_pod {
+        (Critical, "No pod can start, but for those that it excludes.")
+    } else {
+        (Warning, "Every request that it covers is refused.")
+    }
+}
+
+fn show(inventory: &Inventory, webhook: &Webhook) -> crate::fix::Command {
+    let kind = if webhook.mutating { "get mutatingwebhookconfiguration" } else { "get validatingwebhookconfiguration" };
+    inventory.shell().kubectl().flag(kind, &webhook.configuration).words("-o yaml")
 }
 
 fn judge_api(inventory: &Inventory, StaleApi { name, reason }: &StaleApi) -> Answer {
@@ -92,10 +113,11 @@ fn judge_api(inventory: &Inventory, StaleApi { name, reason }: &StaleApi) -> Ans
         ),
     };
     let fix = Fix::advice(advice).inspect(inventory.shell().kubectl().flag("describe apiservice", name));
-    down_unless_empty(inventory, Warning, message, fix)
+    down_unless_empty(inventory, Warning, message, fix).shown_by(ObjectName::new("APIService", "", name))
 }
 
 fn down_unless_empty(inventory: &Inventory, severity: crate::Severity, message: String, fix: Fix) -> Answer {
-    without_nodes(inventory)
-        .unwrap_or_else(|| Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update())
+    without_nodes(inventory).unwrap_or_else(|| {
+        Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update().outage(Some(Outage::Webhook))
+    })
 }

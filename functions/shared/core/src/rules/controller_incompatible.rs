@@ -12,7 +12,8 @@ pub(crate) static RULE: Rule = Rule {
         grace: "24 hours",
         what: "The release in a controller's image tag is outside what its project publishes for this minor. Cluster \
                Autoscaler must have the cluster's minor. The others are Karpenter, the AWS Load Balancer Controller, \
-               cert-manager, Istio, Cilium, Calico, KEDA, Kyverno, Argo CD and ingress-nginx. Each is known by its image's \
+               cert-manager, Istio, Cilium, Calico, KEDA, Kyverno, Argo CD, ingress-nginx, External Secrets, Envoy \
+               Gateway, CloudNativePG, Flux, ExternalDNS, the Vertical Pod Autoscaler, Strimzi and Velero. Each is known by its image's \
                path, under any mirror, or else by its chart's name or labels. A release that is too old for one minor is \
                too old for every later one, and one that is newer than the built-in table reaches as far as its newest \
                row. What the table cannot tell is `unknown`; add rows under `controllers` in the config. Only a range \

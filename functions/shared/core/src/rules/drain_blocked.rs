@@ -1,6 +1,6 @@
 use super::prelude::*;
+use super::update_failed::has_failed_group;
 use crate::rules::drain::{self, Drain};
-use crate::snapshot::UpdateTarget;
 
 pub(super) static RULE: Rule = Rule {
     id: "drain-blocked",
@@ -15,7 +15,11 @@ pub(super) static RULE: Rule = Rule {
                CloudNativePG's, whose primary fails over when its node is cordoned, unless it has no standby or is still \
                on such a node. Running pods are listed as metadata: in the namespaces where two budgets may overlap or \
                one allows no eviction, and on up to 3 trailing nodes of a pool and 12 in all. Outside a plan or a gate, \
-               200 namespaces are listed at most.",
+               200 namespaces are listed at most.\n\n\
+               A NodePool also fails when it is static and at its limit of nodes, or when stuck nodes have used up its \
+               budget. Beside managed node groups, so does a Deployment that tolerates every taint \
+               (`deployment/NAMESPACE/NAME`). That stops a drain only at times, so it is info and no blocker until a \
+               node group's update has failed.",
         why: "A managed node group gives a drain 15 minutes and then fails its update. Karpenter waits for ever.",
         fix: "Add a replica, loosen the budget or remove the annotation, with the workload's owner. Forcing the drain \
               causes the outage that the budget is there to prevent.",
@@ -24,7 +28,7 @@ pub(super) static RULE: Rule = Rule {
             "https://karpenter.sh/docs/concepts/disruption/",
         ],
     },
-    subjects: Subjects::Other("the budget, the NodePool or the namespace"),
+    subjects: Subjects::Other("the budget, the NodePool, the namespace or the Deployment"),
     scope: Scope::AnyCluster,
     rests_on: &[
         SourceName::Budgets,
@@ -33,6 +37,7 @@ pub(super) static RULE: Rule = Rule {
         SourceName::Nodes,
         SourceName::Nodegroups,
         SourceName::Updates,
+        SourceName::Deployments,
     ],
     in_plan: InPlan::Blocks(Part::Drains),
     in_gate: InGate::None,
@@ -45,6 +50,9 @@ fn check(inventory: &Inventory) -> Vec<Verdict> {
     let verdicts = drain::find(inventory).into_iter().map(|(subject, drain)| {
         let answer = match drain {
             Drain::Other(answer) => answer,
+            Drain::Blocked(obstacle) if obstacle.is_chance && !has_failed_group(inventory) => {
+                Answer::fail(Info, &obstacle.message, obstacle.fix).grace(minutes(60)).outside_plan()
+            }
             Drain::Blocked(obstacle) => {
                 let answer = Answer::fail(severity, &obstacle.message, obstacle.fix);
                 let answer = answer.grace(minutes(60)).by_status(obstacle.by_status);
@@ -60,11 +68,5 @@ fn check(inventory: &Inventory) -> Vec<Verdict> {
 
 fn nodes_must_move(inventory: &Inventory) -> bool {
     let trails = |pool: &Pool| pool.minors().first().is_some_and(|minor| Some(*minor) < inventory.cluster.version);
-    let mut logs = inventory.snapshot.updates.data.iter();
-    inventory.pools.iter().any(trails)
-        || inventory.history.has_trailing_pool_at_zero
-        || logs.any(|(target, log)| {
-            matches!(target, UpdateTarget::Nodegroup(_))
-                && super::update_failed::recent_failure(inventory, log).is_some()
-        })
+    inventory.pools.iter().any(trails) || inventory.history.has_trailing_pool_at_zero || has_failed_group(inventory)
 }

@@ -98,8 +98,9 @@ fn wording() {
 #[test]
 fn a_command_is_marked_as_reading_exactly_when_its_verb_only_reads() {
     let only_reads = |word: &str| {
-        ["get", "wait", "status", "plan", "scan", "doctor", "list-addons", "get-function-configuration"].contains(&word)
+        ["get", "wait", "status", "plan", "scan", "doctor", "get-function-configuration"].contains(&word)
             || word.starts_with("describe")
+            || word.starts_with("list-")
     };
     let changes = |word: &str| {
         ["set", "drain", "apply", "create", "--approve", "--control-plane-only"].contains(&word)
@@ -291,8 +292,19 @@ fn a_needed_source_that_is_unread_leaves_no_all_clear_and_says_what_would_settle
     sample.snapshot.webhooks.data.push(webhook);
     assert_eq!(all_clears(&sample), [true; 3]);
 
-    let only_in_plan = [VersionCatalogue, Insights, Subnets, Budgets, Pods, NodePools];
-    let unneeded = [AckResources, KubeVip, Metallb, InsightDetails, Instances];
+    let only_in_plan = [VersionCatalogue, Insights, Subnets, Budgets, Pods, NodePools, CronJobs];
+    let unneeded = [
+        AckResources,
+        KubeVip,
+        Metallb,
+        InsightDetails,
+        Instances,
+        LaunchTemplates,
+        Authorities,
+        Associations,
+        ServiceAccounts,
+        Events,
+    ];
     for &source in SourceName::ALL.iter().filter(|source| !unneeded.contains(source)) {
         let has_no_say = source == Capabilities;
         for lacking in without(&sample, source) {

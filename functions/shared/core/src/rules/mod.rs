@@ -16,6 +16,8 @@ pub use self::rule::{Column, InGate, InPlan, Manual, Part, Role, Rule, Scope, Su
 pub(crate) use self::{addon_incompatible::RULE as ADDON_INCOMPATIBLE, support_ending::RULE as SUPPORT_ENDING};
 pub(crate) use self::{answer::Answer, needs::lacking};
 
+pub const UPDATE_FAILED: &str = "update-failed";
+pub const WORKLOAD_DOWN: &str = "workload-down";
 /// The rule that reports a failed read rather than a fault of the cluster.
 pub const SOURCE_UNAVAILABLE: &str = "source-unavailable";
 
@@ -59,16 +61,22 @@ rules! {
         node_image_stale,
         nodegroup_unhealthy,
         nodes_not_ready,
-        node_class_unready;
+        node_stuck,
+        node_class_unready,
+        nodes_cannot_join;
     "Workloads":
         drain_blocked,
         controller_incompatible,
         controller_unhealthy,
-        api_extension_down;
+        api_extension_down,
+        workload_down,
+        image_unavailable,
+        needs_instance_metadata;
     "Cluster":
         subnet_full,
         cluster_unhealthy,
         support_ending,
+        ca_rotation,
         update_failed,
         insight_failing,
         access_configmap_only,

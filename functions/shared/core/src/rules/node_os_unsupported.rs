@@ -8,7 +8,8 @@ pub(super) static RULE: Rule = Rule {
         severity: "warning",
         grace: "none",
         what: "A node of the pool reports Amazon Linux 2. With no node in sight, an instance's AMI is named like it, or a \
-               managed node group has an `AL2_*` AMI type. It does not apply to Fargate or Auto Mode, where AWS chooses \
+               managed node group has an `AL2_*` AMI type. A NodePool without nodes goes by its class. \
+               It does not apply to Fargate or Auto Mode, where AWS chooses \
                the OS.",
         why: "Amazon Linux 2 is out of support and EKS has stopped building AMIs on it, so these nodes get no patches and \
               cannot follow the control plane to a newer minor.",
@@ -17,19 +18,35 @@ pub(super) static RULE: Rule = Rule {
     },
     subjects: Subjects::Pools,
     scope: Scope::Eks,
-    rests_on: &[SourceName::Nodes, SourceName::Nodegroups, SourceName::Instances],
+    rests_on: &[
+        SourceName::Nodes,
+        SourceName::Nodegroups,
+        SourceName::Instances,
+        SourceName::NodePools,
+        SourceName::NodeClasses,
+    ],
     in_plan: InPlan::Blocks(Part::NodeImages),
     in_gate: InGate::None,
     roles: &[CoversInsight("amazon-linux-2-compatibility")],
     check: |inventory| {
-        let verdicts = inventory
-            .pools
-            .iter()
-            .map(|pool| judge(inventory, pool).by_image(pool.goes_by_images()).about(&pool.id))
-            .collect();
+        let seen =
+            inventory.pools.iter().map(|pool| judge(inventory, pool).by_image(pool.goes_by_images()).about(&pool.id));
+        let empty = inventory.empty_pools();
+        let verdicts =
+            seen.chain(empty.iter().filter_map(|pool| Some(judge_class(inventory, pool)?.about(&pool.id)))).collect();
         or_none(verdicts, inventory, SourceName::Nodes, "The cluster has no nodes.")
     },
 };
+
+/// Any other pool without nodes is left out, as one that is scaled to zero.
+fn judge_class(inventory: &Inventory, pool: &Pool) -> Option<Answer> {
+    let class = inventory.node_class(&pool.id).filter(|class| class.is_amazon_linux_2)?;
+    let message = format!(
+        "{} has no nodes, and its EC2NodeClass {} selects Amazon Linux 2. EKS builds no AMI on that for newer minors.",
+        pool.id, class.name
+    );
+    Some(Answer::fail(Warning, message, remedy::pool::leave_amazon_linux_2(inventory, pool)))
+}
 
 fn judge(inventory: &Inventory, pool: &Pool) -> Answer {
     if pool.is_run_by_aws() {

@@ -67,7 +67,8 @@ fn judge(
     };
     let seen = describe(pool, minor);
     let holders = if minor < control_plane { holders(pool) } else { None };
-    let why = holders.as_ref().map(|holders| format!(" {}", holders.sentence)).unwrap_or_default();
+    let held_by = holders.as_ref().map(|holders| holders.sentence.clone());
+    let why = held_by.as_ref().map(|sentence| format!(" {sentence}")).unwrap_or_default();
     let mut fix = match holders {
         // Karpenter has begun by itself, and goes on once it is let.
         Some(holders) if holders.is_certain && matches!(pool.id, PoolId::Karpenter(_) | PoolId::Auto(_)) => holders.fix,
@@ -83,7 +84,9 @@ fn judge(
         (_, PoolId::Karpenter(_) | PoolId::Auto(_) | PoolId::Fargate) => days(7),
         _ => days(1),
     };
-    Answer::fail(severity, format!("{seen}, {}{why}", skew.explain(minor, control_plane)), fix).grace(grace)
+    Answer::fail(severity, format!("{seen}, {}{why}", skew.explain(minor, control_plane)), fix)
+        .grace(grace)
+        .held_by(held_by)
 }
 
 fn describe(pool: &Pool, minor: Minor) -> String {

@@ -21,7 +21,7 @@ pub(super) static RULE: Rule = Rule {
     rests_on: &[SourceName::Nodegroups, SourceName::Nodes],
     in_plan: InPlan::Blocks(Part::Nodes),
     in_gate: InGate::Health,
-    roles: &[],
+    roles: &[Symptom, Quotes],
     check,
 };
 
@@ -81,5 +81,7 @@ fn judge(inventory: &Inventory, pool: &Pool, name: &str) -> Answer {
         false => (Warning, "It may be unable to add or replace nodes."),
     };
     let message = format!("The node group {name} is unhealthy: {troubles}. {effect}");
-    Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update()
+    let answer = Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update().outage(Some(Outage::Nodes));
+    let unready = pool.nodes.iter().find(|node| !node.ready);
+    unready.iter().fold(answer, |answer, node| answer.shown_by(ObjectName::new("Node", "", &node.name)))
 }

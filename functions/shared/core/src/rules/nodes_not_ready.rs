@@ -23,7 +23,7 @@ pub(super) static RULE: Rule = Rule {
     rests_on: &[SourceName::Nodes, SourceName::Nodegroups],
     in_plan: InPlan::Blocks(Part::Nodes),
     in_gate: InGate::Health,
-    roles: &[],
+    roles: &[Symptom, Quotes],
     check: |inventory| {
         let outage = outage(inventory);
         let verdicts = inventory.pools.iter().map(|pool| judge(inventory, pool, outage.as_deref()).about(&pool.id));
@@ -76,5 +76,9 @@ fn judge(inventory: &Inventory, pool: &Pool, outage: Option<&str>) -> Answer {
     let fix =
         Fix::new("Read the conditions and events of one. Look at the CNI, the kubelet and the node role's access:")
             .inspect(inventory.shell().kubectl().words("describe node").args(down.first()));
-    Answer::fail(severity, message, fix).grace(minutes(15)).waits_for_update()
+    Answer::fail(severity, message, fix)
+        .grace(minutes(15))
+        .waits_for_update()
+        .outage(Some(Outage::Nodes))
+        .shown_by(ObjectName::new("Node", "", down.first().map_or("", |name| name)))
 }

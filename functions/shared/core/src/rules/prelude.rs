@@ -14,6 +14,8 @@ pub(super) use crate::snapshot::SourceName;
 use crate::snapshot::{Issue, State, Workload, WorkloadKind};
 pub(super) use crate::{Verdict, fix::remedy, inventory::compute, text};
 
+pub(super) use crate::{snapshot::ObjectName, verdict::Outage};
+
 pub(super) const BY_TAG: &str = "Name the image by a tag that holds its version, with the digest after it if you wish.";
 pub(super) const WITH_A_NODE: &str = "Look again while it has a node, or check its AMI and accept it with a silence.";
 pub(super) const WITH_STATUS: &str = "Save the object from the cluster, in place of its manifest.";
@@ -107,6 +109,23 @@ pub(super) fn is_short(inventory: &Inventory, workload: &Workload, have: u32) ->
     let unsettled = if is_excused { compute::unsettled_nodes(inventory.snapshot, inventory.now) } else { 0 };
     let expected = pods.wanted.saturating_sub(unsettled.min(pods.wanted.saturating_sub(pods.ready)));
     u64::from(expected.saturating_sub(have)) * 10 > u64::from(expected)
+}
+
+/// For the workloads of a product: an agent goes by its share, and anything else by having a pod at all.
+pub(super) fn lacks_pods(inventory: &Inventory, workload: &Workload) -> bool {
+    match workload.kind {
+        WorkloadKind::DaemonSet => workload.pods.is_some_and(|pods| is_short(inventory, workload, pods.ready)),
+        _ => workload.is_down(),
+    }
+}
+
+/// The commands that show why a workload's pods do not run.
+pub(super) fn why_no_pods(inventory: &Inventory, workload: &Workload) -> Fix {
+    let events =
+        inventory.shell().kubectl().flag("-n", &workload.namespace).words("get events --field-selector type=Warning");
+    Fix::new("Look for pods that crash, cannot be scheduled or cannot pull their image:")
+        .inspect(remedy::addon::kubectl(inventory, "describe", workload))
+        .inspect(events)
 }
 
 /// The answer for pods that are down, when there may be no node on which they could run.

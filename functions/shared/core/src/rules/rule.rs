@@ -94,6 +94,10 @@ pub enum Role {
     MainCheck,
     /// Some of its subjects are named only while they fail, so one that is no longer named has been fixed.
     NamesOnlyFaults,
+    /// It finds pods or nodes that do not run, which another outage may explain.
+    Symptom,
+    /// Its findings quote what the cluster says about them.
+    Quotes,
 }
 
 /// In the order in which a plan has them repaired.

@@ -5,7 +5,7 @@ use crate::snapshot::{State, Update, UpdateLog, UpdateTarget};
 const REMEMBERED: SignedDuration = days(7);
 
 pub(super) static RULE: Rule = Rule {
-    id: "update-failed",
+    id: super::UPDATE_FAILED,
     manual: Manual {
         summary: "The newest update failed, or one is overdue",
         severity: "warning",
@@ -100,7 +100,12 @@ fn judge(inventory: &Inventory, target: &UpdateTarget, log: &UpdateLog) -> Answe
     }
 }
 
-pub(super) fn recent_failure<'a>(inventory: &Inventory, log: &'a UpdateLog) -> Option<&'a Update> {
+pub(super) fn has_failed_group(inventory: &Inventory) -> bool {
+    let mut logs = inventory.snapshot.updates.data.iter();
+    logs.any(|(target, log)| matches!(target, UpdateTarget::Nodegroup(_)) && recent_failure(inventory, log).is_some())
+}
+
+fn recent_failure<'a>(inventory: &Inventory, log: &'a UpdateLog) -> Option<&'a Update> {
     log.newest().filter(|it| it.has_failed() && inventory.now.duration_since(it.created_at) <= REMEMBERED)
 }
 

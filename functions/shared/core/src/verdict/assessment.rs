@@ -36,7 +36,7 @@ pub struct Assessment {
     pub pools: Vec<PoolSummary>,
     pub sources: Vec<SourceSummary>,
     pub coverage: Coverage,
-    /// In the order of the rules, then by subject.
+    /// In the order of the rules, then by subject. A failure that explains others comes first, with its rule.
     pub results: Vec<Verdict>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Fix>,

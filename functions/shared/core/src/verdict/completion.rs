@@ -63,6 +63,11 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// EKS is changing something just now.
+    pub fn is_updating(&self) -> bool {
+        !self.is_at_rest || !self.updating.is_empty()
+    }
+
     pub(crate) fn of(inventory: &Inventory, results: &[Verdict]) -> Self {
         let with_a_say = results.iter().filter(|result| has_say(result.rule) && !result.basis.outside_gate);
         let (reservations, unseen) = Reservations::of(inventory, |rule| rule.in_gate != InGate::None, with_a_say);

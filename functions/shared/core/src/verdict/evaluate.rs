@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::explain;
 use crate::inventory::Inventory;
 use crate::inventory::addons::Mode;
 use crate::model::skew::Skew;
@@ -9,6 +10,7 @@ use crate::rules::{self, Answer, Rule, Subjects};
 use crate::snapshot::{Provider, SourceName, State};
 use crate::{Assessment, Coverage, Gauges, History, Outcome, Policy, PoolId, Progress, Severity, Sight, Snapshot};
 use crate::{SourceSummary, Verdict};
+use crate::{rules::Role, snapshot::ObjectName};
 
 /// Terraform and the like add and adopt add-ons for a while after they have made a cluster.
 pub(crate) const FIRST_HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -25,9 +27,24 @@ pub fn evaluate(snapshot: &Snapshot, policy: &Policy, history: &History, now: Ti
         assessment.sights.insert(rule.id, sight);
         assessment.results.extend(results);
     }
+    explain::lead_with_the_cause(&mut assessment.results);
     assessment.progress = Progress::of(&inventory, &assessment.results);
     assessment.coverage = Coverage::of(&inventory, &assessment.results);
     assessment
+}
+
+/// The objects behind the worst failures, of which the cluster is to be asked why.
+pub fn failing_objects(snapshot: &Snapshot, policy: &Policy, now: Timestamp) -> Vec<ObjectName> {
+    const MOST: usize = 20;
+    let history = History::default();
+    let inventory = Inventory::new(snapshot, policy, &history, Default::default(), now);
+    let rules = rules::ALL.iter().filter(|rule| rule.roles.contains(&Role::Quotes));
+    let mut failures: Vec<_> = rules.flat_map(|rule| results_of(rule, &inventory).1).collect();
+    // A gate may know of an upgrade that this snapshot does not, and then rates a failure higher.
+    let least = if policy.judges_upgrade { Severity::Info } else { Severity::Warning };
+    failures.retain(|it| it.unsilenced_severity() >= Some(least));
+    failures.sort_by_key(|it| std::cmp::Reverse(it.severity));
+    failures.into_iter().filter_map(|it| it.basis.object.map(|object| *object)).take(MOST).collect()
 }
 
 /// By subject, with the config applied.
@@ -93,6 +110,7 @@ fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory
             verdict.urgency.grace = verdict.urgency.grace.max(BY_IMAGE_GRACE);
         }
         apply_settings(&mut verdict, inventory.policy);
+        explain::quote(&mut verdict, &inventory.snapshot.events.data);
         if verdict.severity < Some(Severity::Critical) {
             let first_hour_ends = inventory.cluster.created_at.and_then(|at| at.checked_add(FIRST_HOUR).ok());
             verdict.urgency.not_before = first_hour_ends.filter(|end| inventory.now < *end);

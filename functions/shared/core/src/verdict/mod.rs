@@ -5,7 +5,15 @@ pub(crate) mod completion;
 mod coverage;
 mod decision;
 pub(crate) mod evaluate;
+mod explain;
 pub mod plan;
 mod result;
 
-pub use self::{assessment::*, completion::*, coverage::*, decision::*, evaluate::evaluate, result::*};
+pub use self::{
+    assessment::*,
+    completion::*,
+    coverage::*,
+    decision::*,
+    evaluate::{evaluate, failing_objects},
+    result::*,
+};

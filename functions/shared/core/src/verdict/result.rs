@@ -65,8 +65,25 @@ pub struct Verdict {
     /// It is unknown only because this source was not read, which a report can say once for many results.
     #[serde(skip)]
     pub unread: Option<SourceName>,
+    /// It may be the cause of other failures, and so comes before them.
+    #[serde(skip)]
+    pub explains_others: bool,
+    /// For a pool that trails: a sentence that says what holds it.
+    #[serde(skip)]
+    pub held_by: Option<String>,
     #[serde(skip)]
     pub(crate) basis: Basis,
+}
+
+/// A failure that takes others with it. Each may follow from those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+pub(crate) enum Outage {
+    #[display("a webhook refuses every pod")]
+    Webhook,
+    #[display("most nodes are dead")]
+    Nodes,
+    #[display("the CNI is down")]
+    Network,
 }
 
 /// What a result goes by, and so what it may decide.
@@ -92,6 +109,9 @@ pub(crate) struct Basis {
     pub(crate) settled_by: Option<String>,
     /// For an `unknown`: a later look may tell, with nothing done meanwhile.
     pub(crate) may_pass: bool,
+    /// What to ask the cluster about.
+    pub(crate) object: Option<Box<crate::snapshot::ObjectName>>,
+    pub(crate) outage: Option<Outage>,
 }
 
 impl Verdict {

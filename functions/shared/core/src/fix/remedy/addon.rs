@@ -7,7 +7,7 @@ use super::owner::{self, Setting, Terraform};
 use crate::fix::{Command, Fix, Variable};
 use crate::inventory::Inventory;
 use crate::inventory::addons::{Addon, COREDNS, KUBE_PROXY, Mode, VPC_CNI, installed_cnis};
-use crate::snapshot::{UpdateTarget, Workload, WorkloadKind};
+use crate::snapshot::{UpdateTarget, Workload};
 use crate::{AddonVersion, Minor, Owner, PlatformVersion, text};
 
 pub(crate) const SAVE_CATALOGUE: &str = "Save `aws eks describe-addon-versions` again, with no filter.";
@@ -328,9 +328,6 @@ pub(crate) fn reapply(inventory: &Inventory, addon: &Addon) -> Fix {
 
 /// `kubectl VERB daemonset/NAME` in the workload's namespace.
 pub(crate) fn kubectl(inventory: &Inventory, verb: &'static str, workload: &Workload) -> Command {
-    let kind = match workload.kind {
-        WorkloadKind::DaemonSet => "daemonset",
-        WorkloadKind::Deployment => "deployment",
-    };
+    let kind = <&str>::from(workload.kind).to_lowercase();
     inventory.shell().kubectl().flag("-n", &workload.namespace).flag(verb, format!("{kind}/{}", workload.name))
 }

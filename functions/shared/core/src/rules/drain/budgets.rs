@@ -175,7 +175,7 @@ impl Case<'_> {
     fn obstacle(&self, message: String, fix: Fix, pods: &[&Pod]) -> Obstacle {
         let pools: BTreeSet<_> = pods.iter().filter_map(|pod| pool_of(self.inventory, pod.node.as_ref())).collect();
         let name = format!("the budget {}/{}", self.budget.namespace, self.budget.name);
-        Obstacle { name, message, fix, may_pass: false, by_status: false, pools, is_budget: true }
+        Obstacle { name, message, fix, pools, is_budget: true, ..Obstacle::default() }
     }
 }
 

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Drain, Obstacle, pool_of};
 use crate::{PoolId, fix::Fix, inventory::Inventory, rules::Answer, snapshot::Pod, text};
 
+use crate::inventory::{compute, pools::Pool};
+use crate::snapshot::{Node, NodePool};
+
 const ANNOTATION: &str = "karpenter.sh/do-not-disrupt";
 
 fn name_of(pool: &PoolId) -> Option<&String> {
@@ -23,15 +26,7 @@ fn judge_pool(inventory: &Inventory, name: &String) -> Option<Drain> {
     let pool = inventory.pools.iter().find(|pool| name_of(&pool.id) == Some(name));
     let blocked = |name, message, fix| {
         let pools = pool.iter().map(|pool| pool.id.clone()).collect();
-        Some(Drain::Blocked(Obstacle {
-            name,
-            message,
-            fix,
-            may_pass: false,
-            by_status: false,
-            pools,
-            is_budget: false,
-        }))
+        Some(Drain::Blocked(Obstacle { name, message, fix, pools, ..Obstacle::default() }))
     };
     let declared = inventory.node_pool(name);
     if declared.is_some_and(|pool| pool.never_drifts) {
@@ -43,6 +38,22 @@ fn judge_pool(inventory: &Inventory, name: &String) -> Option<Drain> {
         let fix = Fix::advice("Give that budget a schedule, or reasons without Drifted. To see it:").inspect(show);
         return blocked(format!("a budget of the NodePool {name} that never allows drift"), message, fix);
     }
+    let show = || inventory.shell().kubectl().flag("describe nodepool", name);
+    if declared.is_some_and(|pool| pool.is_at_its_limit) {
+        let message =
+            format!("The static NodePool {name} is at its limit of nodes, so Karpenter can start no replacement.");
+        let fix = Fix::advice("Raise limits.nodes above its replicas. To see both:").inspect(show());
+        return blocked(format!("the limit of the static NodePool {name}"), message, fix);
+    }
+    if let Some((stuck, budget)) = pool.zip(declared).and_then(|(pool, declared)| used_up(inventory, pool, declared)) {
+        let stuck = text::count(stuck, "node");
+        let message = format!(
+            "The NodePool {name} has {stuck} stuck in deletion or not Ready, and so nothing left of its disruption budget of \
+             {budget}. No other node is replaced."
+        );
+        let fix = Fix::advice("Free those nodes first, or widen the budget. To see it:").inspect(show());
+        return blocked(format!("{stuck} that used up the budget of the NodePool {name}"), message, fix);
+    }
     let trailing = pool.into_iter().flat_map(|pool| inventory.trailing_nodes(pool));
     let held: Vec<_> = trailing.filter(|node| node.do_not_disrupt).map(|node| &node.name).collect();
     if !held.is_empty() {
@@ -53,6 +64,19 @@ fn judge_pool(inventory: &Inventory, name: &String) -> Option<Drain> {
         return blocked(format!("{ANNOTATION} on {nodes}"), message, fix);
     }
     declared.map(|_| Drain::Other(Answer::pass("Its budgets allow drift.")))
+}
+
+/// How many nodes are stuck, and the budget of which they leave nothing.
+fn used_up<'a>(inventory: &Inventory, pool: &Pool, declared: &'a NodePool) -> Option<(usize, &'a String)> {
+    let is_dead = |node: &Node| !node.ready && !node.deleting && !compute::is_joining(node, inventory.now);
+    let stuck = pool.nodes.iter().filter(|node| is_dead(node) || compute::is_stuck(node, inventory.now)).count();
+    let allowed = |budget: &str| match budget.strip_suffix('%') {
+        Some(share) => Some(pool.nodes.len().saturating_mul(share.parse().ok()?).div_ceil(100)),
+        None => budget.parse().ok(),
+    };
+    let budget =
+        declared.drift_budgets.iter().find(|budget| allowed(budget).is_some_and(|allowed| allowed <= stuck))?;
+    (stuck > 0).then_some((stuck, budget))
 }
 
 fn protected_pods(inventory: &Inventory) -> Vec<(String, Drain)> {
@@ -76,7 +100,7 @@ fn protected_pods(inventory: &Inventory) -> Vec<(String, Drain)> {
         )
         .inspect(inventory.shell().kubectl().flag("-n", namespace).words("get pods -o wide"));
         let name = format!("the do-not-disrupt pods of {owners} in {namespace}");
-        let obstacle = Obstacle { name, message, fix, may_pass: false, by_status: false, pools, is_budget: false };
+        let obstacle = Obstacle { name, message, fix, pools, ..Obstacle::default() };
         (format!("namespace/{namespace}"), Drain::Blocked(obstacle))
     };
     by_namespace.into_iter().map(blocked).collect()

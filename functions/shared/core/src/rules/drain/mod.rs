@@ -2,6 +2,7 @@
 
 mod budgets;
 mod karpenter;
+mod tolerations;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +18,7 @@ pub(crate) enum Drain {
     Other(Answer),
 }
 
+#[derive(Default)]
 pub(crate) struct Obstacle {
     /// To finish the sentence "It is held by".
     pub(crate) name: String,
@@ -30,10 +32,16 @@ pub(crate) struct Obstacle {
     pub(crate) pools: BTreeSet<PoolId>,
     /// It is a budget, whose pods may be on any node that was not looked at.
     pub(crate) is_budget: bool,
+    /// It stops a drain only when the scheduler happens to choose that node.
+    pub(crate) is_chance: bool,
 }
 
 pub(crate) fn find(inventory: &Inventory) -> Vec<(String, Drain)> {
-    budgets::judge(inventory).into_iter().chain(karpenter::judge(inventory)).collect()
+    budgets::judge(inventory)
+        .into_iter()
+        .chain(karpenter::judge(inventory))
+        .chain(tolerations::judge(inventory))
+        .collect()
 }
 
 fn pool_of(inventory: &Inventory, node: Option<&String>) -> Option<PoolId> {
@@ -69,6 +77,9 @@ pub(crate) fn holders(inventory: &Inventory, drains: &[(String, Drain)], pool: &
     let is_certain = !found.is_empty();
     if !is_certain && !is_all_seen && pool.id != PoolId::Fargate {
         found.extend(obstacles().filter(|it| it.is_budget && !it.may_pass).take(100).map(named));
+    }
+    if !is_certain && pool.is_managed() && super::update_failed::has_failed_group(inventory) {
+        found.extend(obstacles().filter(|it| it.is_chance).take(100).map(named));
     }
     let names = found.iter().map(|(name, _)| name);
     let sentence = match is_certain {

@@ -20,6 +20,6 @@ pub(super) fn find(inventory: &Inventory, hops: &[Hop]) -> Vec<String> {
             }
         }
     }
-    caveats.push("Only the well-known controllers were looked at.".to_owned());
+    caveats.push("Only the releases of the well-known controllers were looked at.".to_owned());
     caveats
 }

@@ -131,7 +131,10 @@ impl Planner<'_> {
         }
         // Stable, so it only lifts an add-on's blocker above the moves.
         steps.sort_by_key(|step| step.phase);
-        let notes = replacement.into_iter().chain(notes::on_hop(inventory, to));
+        let notes = replacement
+            .into_iter()
+            .chain(notes::on_hop(inventory, to))
+            .chain(notes::stored_versions(inventory, &steps));
         let notes = notes.chain(self.controllers.iter().filter_map(|controller| controller.note(to)));
         Hop { from, to, steps, notes: notes.map(|note| text::one_line(&note)).collect() }
     }
