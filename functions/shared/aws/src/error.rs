@@ -139,7 +139,8 @@ fn refusal(status: u16, code: &str, message: &str) -> (Cause, Kind, String) {
     // The gateway in front of EKS refuses a route that it does not know as it would a missing permission.
     let unknown = matches!(code, "UnknownOperationException" | "UnsupportedOperationException" | "InvalidAction")
         || message.starts_with("Unable to determine service/operation name");
-    if ["ResourceNotFoundException", "NoSuchKey"].contains(&code) {
+    let is_of_no_template = code.starts_with("InvalidLaunchTemplate") && code.contains("NotFound");
+    if is_of_no_template || ["ResourceNotFoundException", "NoSuchKey"].contains(&code) {
         (Cause::Other, Kind::NotFound, said)
     } else if unknown {
         (Cause::Other, Kind::UnknownOperation, said)

@@ -3,7 +3,8 @@
 //! 1. the cluster, the version catalogue, and the lists of add-ons, node groups, insights, capabilities and updates;
 //! 2. each add-on and node group, the add-on catalogues, the subnets, failing insights, and Kubernetes' lists;
 //! 3. only where needed: add-ons outside `kube-system`, what self-managed ones need, the updates of parts,
-//!    controllers, the webhooks' endpoints and a few pods.
+//!    launch templates, the webhooks' endpoints and a few pods;
+//! 4. only where something is amiss: its events and pods, and the roles of what leans on its node's.
 
 use std::sync::Arc;
 

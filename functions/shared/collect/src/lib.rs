@@ -1,10 +1,12 @@
 //! Finds clusters, and reads each into a snapshot. A failed read is a failed source, never an empty list.
 
 pub mod aws;
+mod certificates;
 mod collector;
 pub mod context;
 pub mod fleet;
 pub mod kubernetes;
+mod last_round;
 mod listing;
 mod observe;
 mod reading;

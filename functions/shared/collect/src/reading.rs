@@ -13,14 +13,18 @@ use tokio::sync::OnceCell;
 use crate::aws::{Args, Call, Json, Regional};
 use crate::kubernetes::Via;
 use crate::kubernetes::{Groups, ReadError, Reader};
-use crate::sources::{self, Described, Resource, addons, budgets, insights, nodegroups, webhooks};
-use crate::{Request, Wants, request::Setup};
+use crate::sources::{self, Described, Resource, addons, applications, budgets, insights, nodegroups, webhooks};
+use crate::{Request, Wants, last_round, request::Setup};
 
 /// Puts what one source has read into the snapshot.
 pub(crate) type Write = Box<dyn FnOnce(&mut Snapshot) + Send>;
 
 pub(crate) fn write(put: impl FnOnce(&mut Snapshot) + Send + 'static) -> Write {
     Box::new(put)
+}
+
+pub(crate) fn nothing<'a>() -> BoxFuture<'a, Write> {
+    async { write(|_| ()) }.boxed()
 }
 
 fn snapshot_of(writes: impl IntoIterator<Item = Write>) -> Box<Snapshot> {
@@ -88,6 +92,12 @@ impl<'a> EksCluster<'a> {
         let (of_aws, of_kubernetes) = join(join_all(reads), async { self.connection().await.read().await }).await;
         let mut snapshot = snapshot_of(of_aws.into_iter().chain(of_kubernetes));
         snapshot.not_offered.append(&mut lock(&self.not_offered));
+        if let Some(described) = self.described.clone().await {
+            snapshot.name = self.request.name.to_owned();
+            snapshot.cluster = Source::ok(Some(described.cluster.clone()));
+            let policy = self.policy(&described);
+            last_round::complete(&mut snapshot, &policy, Some(self.regional), self.kubernetes().await).await;
+        }
         snapshot
     }
 
@@ -205,9 +215,17 @@ async fn members<T>(
 }
 
 /// For a cluster that is known through its Kubernetes API alone.
-pub(crate) async fn read_kubernetes(api: Reader, wants: Wants, version: Option<Minor>) -> Box<Snapshot> {
-    let cluster = KubernetesCluster { api, wants, control_plane: version, addons: None, shared: Default::default() };
-    let mut snapshot = snapshot_of(Connection::Open(cluster.into()).read().await);
+pub(crate) async fn read_kubernetes(
+    api: Reader,
+    wants: Wants,
+    policy: &Policy,
+    cluster: Option<Cluster>,
+) -> Box<Snapshot> {
+    let control_plane = cluster.as_ref().and_then(|cluster| cluster.version);
+    let reads = KubernetesCluster { api, wants, control_plane, addons: None, shared: Default::default() };
+    let mut snapshot = snapshot_of(reads.read().await);
+    (snapshot.provider, snapshot.cluster) = (Provider::Kubernetes, Source::ok(cluster));
+    last_round::complete(&mut snapshot, policy, None, Some(&reads)).await;
     sources::note_refusals(&mut snapshot);
     snapshot
 }
@@ -227,14 +245,7 @@ impl Connection<'_> {
                 let required = sources::of_kubernetes().filter(|(source, _)| wants.requires(*source));
                 required.map(|(source, _)| fail(source, State::Failed(failure.clone()))).collect()
             }
-            Self::Open(cluster) => {
-                let wanted = sources::of_kubernetes().filter(|(source, _)| cluster.wants.reads(*source));
-                let reads: Vec<_> = wanted.map(|(_, source)| (source.read)(cluster)).collect();
-                let mut writes = join_all(reads).await;
-                let relay = (cluster.api.transports.relay_fault(), cluster.api.transports.has_outdated_relay());
-                writes.push(write(move |snapshot| (snapshot.relay_fault, snapshot.has_outdated_relay) = relay));
-                writes
-            }
+            Self::Open(cluster) => cluster.read().await,
         }
     }
 }
@@ -253,11 +264,22 @@ struct SharedReads {
     groups: OnceCell<Result<Groups, ReadError>>,
     nodes: OnceCell<Source<Vec<Node>>>,
     workloads: OnceCell<Source<Workloads>>,
+    deployments: OnceCell<Source<Vec<Workload>>>,
+    stateful_sets: OnceCell<Source<Vec<Workload>>>,
     budgets: OnceCell<Source<Vec<Budget>>>,
     webhooks: OnceCell<Source<Vec<Webhook>>>,
 }
 
 impl KubernetesCluster<'_> {
+    async fn read(&self) -> Vec<Write> {
+        let wanted = sources::of_kubernetes().filter(|(source, _)| self.wants.reads(*source));
+        let reads: Vec<_> = wanted.map(|(_, source)| (source.read)(self)).collect();
+        let mut writes = join_all(reads).await;
+        let relay = (self.api.transports.relay_fault(), self.api.transports.has_outdated_relay());
+        writes.push(write(move |snapshot| (snapshot.relay_fault, snapshot.has_outdated_relay) = relay));
+        writes
+    }
+
     /// Off outside EKS.
     pub(crate) async fn managed_addons(&self) -> Source<Members<ManagedAddon>> {
         match &self.addons {
@@ -268,6 +290,18 @@ impl KubernetesCluster<'_> {
 
     pub(crate) async fn listed_workloads(&self) -> &Source<Workloads> {
         self.once(SourceName::Workloads, &self.shared.workloads, self.api.workloads()).await
+    }
+
+    /// Those that are controllers, or that a rule could name. Two sources share them.
+    pub(crate) async fn deployments(&self) -> &Source<Vec<Workload>> {
+        let source =
+            if self.wants.reads(SourceName::Controllers) { SourceName::Controllers } else { SourceName::Deployments };
+        self.once(source, &self.shared.deployments, applications::read(self, WorkloadKind::Deployment)).await
+    }
+
+    pub(crate) async fn stateful_sets(&self) -> &Source<Vec<Workload>> {
+        let read = applications::read(self, WorkloadKind::StatefulSet);
+        self.once(SourceName::StatefulSets, &self.shared.stateful_sets, read).await
     }
 
     pub(crate) async fn nodes(&self) -> &Source<Vec<Node>> {

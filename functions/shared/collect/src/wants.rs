@@ -39,7 +39,8 @@ impl Wants {
 
     /// Whether the source fails when the cluster cannot be asked. One that is read on the off chance stays off.
     pub fn requires(&self, source: SourceName) -> bool {
-        self.reads(source) && !(source == SourceName::AckResources && self.ack == AckGroups::All)
+        let is_on_the_off_chance = source == SourceName::AckResources && self.ack == AckGroups::All;
+        self.reads(source) && !is_on_the_off_chance && source != SourceName::Events
     }
 }
 

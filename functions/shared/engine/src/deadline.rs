@@ -15,6 +15,11 @@ impl Deadline {
         Self(Some(instant))
     }
 
+    /// This one, or so long from now if that is sooner.
+    pub fn within(self, limit: std::time::Duration) -> Self {
+        Self(self.0.into_iter().chain([Instant::now() + limit]).min())
+    }
+
     pub async fn limit<T, E: From<Failure>>(
         self,
         what: &str,

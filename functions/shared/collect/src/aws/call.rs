@@ -38,6 +38,8 @@ pub(crate) struct Args<'a> {
     pub(crate) nodegroup: Option<&'a str>,
     pub(crate) addon: Option<&'a str>,
     pub(crate) minor: Option<Minor>,
+    /// Of a launch template.
+    pub(crate) version: Option<u64>,
     pub(crate) token: Option<&'a str>,
 }
 

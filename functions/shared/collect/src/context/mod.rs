@@ -140,8 +140,10 @@ impl Context {
             Ok(api) if policy.kubernetes && options.kubernetes => {
                 // Which pods are worth listing depends on the version.
                 let version = api.version().await;
-                let minor = version.as_ref().ok().and_then(|version| version.cluster()?.version);
-                let contents = if version.is_ok() { read_kubernetes(api, wants, minor).await } else { Box::default() };
+                let contents = match &version {
+                    Ok(version) => read_kubernetes(api, wants, &policy, version.cluster()).await,
+                    Err(_) => Box::default(),
+                };
                 (version, contents)
             }
             Ok(api) => (api.version().await, Box::default()),

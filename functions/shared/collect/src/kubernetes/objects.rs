@@ -47,6 +47,7 @@ objects! {
         pub(crate) annotations: Annotations,
         pub(crate) labels: KnownLabels,
         pub(crate) owner_references: Vec<OwnerReference>,
+        pub(crate) creation_timestamp: Scalar,
     }
     pub(crate) struct OwnerReference {
         pub(crate) api_version: Scalar,
@@ -57,16 +58,22 @@ objects! {
     pub(crate) struct KnownLabels {
         #[serde(rename = "app.kubernetes.io/name")]
         pub(crate) name: Option<Scalar>,
+        #[serde(rename = "app.kubernetes.io/instance")]
+        pub(crate) instance: Option<Scalar>,
+        #[serde(rename = "app.kubernetes.io/part-of")]
+        pub(crate) part_of: Option<Scalar>,
         #[serde(rename = "k8s-app")]
         pub(crate) app: Option<Scalar>,
         #[serde(rename = "kubernetes.io/service-name")]
         pub(crate) service: Option<Scalar>,
     }
+    #[derive(PartialEq)]
     pub(crate) struct Condition {
         pub(crate) r#type: Scalar,
         pub(crate) status: Scalar,
         pub(crate) reason: Scalar,
         pub(crate) message: Scalar,
+        pub(crate) last_transition_time: Scalar,
     }
     /// Of a Table.
     pub(crate) struct Column {
@@ -104,6 +111,10 @@ pub(crate) fn is_label(name: &str) -> bool {
 impl Condition {
     pub(crate) fn is_true(&self) -> bool {
         self.status.0.eq_ignore_ascii_case("true")
+    }
+
+    pub(crate) fn is_false(&self) -> bool {
+        self.status.0.eq_ignore_ascii_case("false")
     }
 }
 

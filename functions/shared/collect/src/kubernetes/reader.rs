@@ -93,6 +93,10 @@ impl Reader {
         Self { transports: self.transports.clone(), deadline }
     }
 
+    pub(crate) fn within(&self, limit: Duration) -> Self {
+        self.until(self.deadline.within(limit))
+    }
+
     /// One document, such as `/version`.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ReadError> {
         self.get_as(path, JSON).await
@@ -158,13 +162,18 @@ impl Reader {
         Listed { items: listing.items, error }
     }
 
-    /// Whether a collection has any object, at the cost of reading one.
-    pub async fn has_any(&self, path: &str) -> Result<bool, ReadError> {
-        let mut page: ObjectList<IgnoredAny> = self.get(&with_query(path, "limit=1")).await?;
+    /// The first few objects of a collection.
+    pub(crate) async fn first<O: DeserializeOwned>(&self, path: &str, most: usize) -> Result<Vec<O>, ReadError> {
+        let mut page: ObjectList<O> = self.get(&with_query(path, &format!("limit={most}"))).await?;
         let what = title(path);
         let mut listing = Listing::new(&what, Bound::KUBERNETES);
         listing.add(listing::Page { items: page.take_items(), token: None })?;
-        Ok(!listing.items.is_empty())
+        Ok(listing.items)
+    }
+
+    /// Whether a collection has any object, at the cost of reading one.
+    pub async fn has_any(&self, path: &str) -> Result<bool, ReadError> {
+        Ok(!self.first::<IgnoredAny>(path, 1).await?.is_empty())
     }
 
     async fn attempt<T: DeserializeOwned>(&self, what: &str, path: &str, accept: &str) -> Result<T, ReadError> {

@@ -95,8 +95,10 @@ async fn an_answer_without_a_list_fails_every_source_that_is_read() {
     for body in [json!({}), json!({ "items": null, "groups": null }), json!({ "kind": "Table" })] {
         let (api, _) = server(move |_, _| (200, body.clone()));
         let policy = Policy { ack_groups: Some(["s3.services.k8s.aws".to_owned()].into()), ..Policy::default() };
-        let snapshot = read_kubernetes(api, Wants::new(&policy, Provider::Kubernetes, false), None).await;
-        for (source, _) in sources::of_kubernetes() {
+        let snapshot = read_kubernetes(api, Wants::new(&policy, Provider::Kubernetes, false), &policy, None).await;
+        // Nothing calls for these two.
+        let unasked = ["service-accounts", "events"];
+        for (source, _) in sources::of_kubernetes().filter(|(source, _)| !unasked.contains(&source.into())) {
             assert!(snapshot.state(source).failure().is_some(), "{source}");
         }
     }
@@ -129,7 +131,9 @@ async fn only_a_404_means_that_service_ranges_are_not_served() {
             _ if path.contains("servicecidrs") => (status, json!({})),
             _ => list(&[("metallb-system", "lan")]),
         });
-        let snapshot = read_kubernetes(api, Wants::new(&Policy::default(), Provider::Kubernetes, false), None).await;
+        let snapshot =
+            read_kubernetes(api, Wants::new(&Policy::default(), Provider::Kubernetes, false), &Policy::default(), None)
+                .await;
         assert_eq!(snapshot.metallb.state.as_str(), state, "{status}");
     }
 }

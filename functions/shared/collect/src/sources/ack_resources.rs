@@ -10,6 +10,7 @@ use crate::kubernetes::{AT_ONCE, Groups, Kind, ReadError, Reader};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&RESOURCES], |cluster| read(cluster).boxed()),
+    then: None,
     save,
     join: |files, snapshot| {
         let key = |it: &AckResource| [&it.service, &it.kind, &it.namespace, &it.name].map(String::clone);

@@ -18,6 +18,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         lists: &[SavedList { key: "addons", mark: Some("addonVersions"), add }],
         descriptions: &[],
     }),
+    then: None,
     save,
     join: join_files,
     count: |_| None,

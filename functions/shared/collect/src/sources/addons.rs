@@ -15,6 +15,7 @@ pub(super) static SOURCE: Declaration = Declaration {
             add,
         }],
     }),
+    then: None,
     save: |snapshot, commands| commands.members("addon", &snapshot.addons),
     join,
     count: |snapshot| Some((snapshot.addons.data.len(), "managed add-on")),

@@ -4,6 +4,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&API_SERVICES], |cluster| read(cluster).boxed()),
+    then: None,
     save: |snapshot, commands| unless_read(&snapshot.api_services, commands.get("apiservices", "apiservices")),
     join: |files, snapshot| {
         snapshot.api_services.data = files.distinct(|part| &part.api_services.data, |api| &api.name, "an API")?;

@@ -8,6 +8,7 @@ pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&BUDGETS], |cluster| {
         cluster.budgets().map(Clone::clone).map(|found| write(|it| it.budgets = found)).boxed()
     }),
+    then: None,
     save: |snapshot, commands| unless_read(&snapshot.budgets, commands.raw(PATH, "budgets")),
     join: |files, snapshot| {
         let all = files.keyed(|part| &part.budgets.data, |budget| (&budget.namespace, &budget.name));

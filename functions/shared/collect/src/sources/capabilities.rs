@@ -15,6 +15,7 @@ pub(super) static SOURCE: Declaration = Declaration {
             add,
         }],
     }),
+    then: None,
     save: |snapshot, commands| {
         unless_read(&snapshot.capabilities, commands.aws("list-capabilities --cluster-name", "capabilities"))
     },

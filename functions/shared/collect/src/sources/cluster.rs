@@ -4,14 +4,14 @@ use eks_vigil_core::ClusterId;
 use serde::de::{Error, IgnoredAny};
 
 use super::prelude::*;
-use crate::kubernetes::Endpoint;
+use crate::{certificates::validities, kubernetes::Endpoint};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
         service: Service::Eks,
         calls: &[&DESCRIBE],
         // The collector describes the cluster itself, since the answer decides whether the rest is read.
-        read: |_| async { write(|_| ()) }.boxed(),
+        read: |_| nothing(),
         lists: &[],
         descriptions: &[SavedDescription {
             key: "cluster",
@@ -21,6 +21,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         }],
     }),
     // Without it nothing can be judged, so the advice asks for it in a note of its own.
+    then: None,
     save: |_, _| Vec::new(),
     join,
     count: |_| None,
@@ -75,6 +76,7 @@ fn convert(json: &Json) -> serde_json::Result<Cluster> {
         oidc_issuer: json.text("identity/oidc/issuer")?,
         vpc_id: json.text("resourcesVpcConfig/vpcId")?,
         subnet_ids: json.get("resourcesVpcConfig/subnetIds")?,
+        certificates: validities(&json.get::<String>("certificateAuthority/data")?),
         service_cidrs: cidrs.iter().flatten().filter_map(|cidr| cidr.parse().ok()).collect(),
     };
     // It shows an empty answer. The CLI sorts the keys of its YAML, so it is also the first to go when a file is cut.

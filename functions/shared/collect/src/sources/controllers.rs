@@ -1,115 +1,74 @@
-//! The Deployments of the well-known controllers, in any namespace.
+//! The Deployments of the well-known controllers, in any namespace, and the CRDs of those that must move.
 
-use std::collections::BTreeMap;
-
+use eks_vigil_core::inventory::{all_definitions, definitions_to_read};
 use eks_vigil_core::is_controller;
-use futures::{StreamExt, join, stream};
-use serde_json::Value;
+use futures::future::join_all;
 
-use super::{prelude::*, workloads::object::WorkloadObject};
-use crate::kubernetes::objects::{Column, ListMetadata, TABLE_OR_LIST, position};
-use crate::kubernetes::{AT_ONCE, selecting};
-use crate::listing::Page;
+use super::applications::{DEPLOYMENTS, only, saved_deployments};
+use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
-    reads: Reads::kubernetes(&[&DEPLOYMENTS], |cluster| {
-        read(cluster).map(|found| write(|snapshot| snapshot.controllers = found)).boxed()
+    reads: Reads::kubernetes(&[&DEPLOYMENTS, &DEFINITIONS], |cluster| {
+        cluster
+            .deployments()
+            .map(|all| only(all, is_controller))
+            .map(|found| write(|it| it.controllers = found))
+            .boxed()
     }),
+    then: Some(|round| read_definitions(round).boxed()),
     save: |_, _| Vec::new(),
-    join: |_, snapshot| {
-        let workloads = &snapshot.workloads;
-        let is_whole = workloads.complete().is_some_and(|workloads| workloads.deployments == Reach::Everywhere);
-        let data = workloads.data.items.iter().filter(|workload| is_one(workload)).cloned().collect();
-        snapshot.controllers = Source { state: if is_whole { State::Ok } else { State::Off }, data };
+    join: |files, snapshot| {
+        snapshot.controllers = only(&saved_deployments(snapshot), is_controller);
+        snapshot.old_stored_versions =
+            files.parts().flat_map(|(_, part)| part.data.old_stored_versions.clone()).collect();
         Ok(())
     },
     count: |_| None,
 };
 
-const PATH: &str = "/apis/apps/v1/deployments";
-/// A row is about 200 bytes without its metadata, and so lacks its namespace.
-const ROWS_PATH: &str = "/apis/apps/v1/deployments?includeObject=None";
-const MOST_NAMES: usize = 200;
-
-static DEPLOYMENTS: Resource = Resource {
-    group: "apps",
-    kind: "Deployment",
-    plural: "deployments",
-    fetch: Fetch::ListRows(ROWS_PATH),
+static DEFINITIONS: Resource = Resource {
+    group: "apiextensions.k8s.io",
+    kind: "CustomResourceDefinition",
+    plural: "customresourcedefinitions",
+    fetch: Fetch::TryGet(all_definitions),
     grant: Grant::Base,
     must_show: None,
-    add: |_, _| Ok(()),
+    add: |saved, part| saved.parse().map(|it: Definition| part.data.old_stored_versions.extend(it.old_versions())),
 };
 
-fn is_one(workload: &Workload) -> bool {
-    workload.kind == WorkloadKind::Deployment && is_controller(workload)
-}
-
-async fn read(cluster: &KubernetesCluster<'_>) -> Source<Vec<Workload>> {
-    let api = &cluster.api;
-    let (rows, in_system) = join!(api.pages(ROWS_PATH, TABLE_OR_LIST, Rows::controllers), cluster.listed_workloads());
-    let Source { mut state, data: names } = rows.into();
-    let mut counts = BTreeMap::<_, usize>::new();
-    names.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
-    if counts.len() > MOST_NAMES {
-        let message = format!("GET {PATH}: the controllers have more than the limit of {MOST_NAMES} names");
-        return Source::failed(Failure::new(Cause::Other, message));
-    }
-
-    let mut data: Vec<_> = in_system.data.items.iter().filter(|workload| is_one(workload)).cloned().collect();
-    counts.retain(|name, count| *count > 1 || data.iter().all(|known| known.name != *name));
-    data.retain(|known| !counts.contains_key(&known.name));
-    let keep = |object: WorkloadObject| Some(object.into_workload(WorkloadKind::Deployment)).filter(is_one);
-    let by_name =
-        async |name| api.list(&selecting(PATH, "fieldSelector", &format!("metadata.name={name}")), keep).await;
-    let reads: Vec<_> = counts.into_keys().map(by_name).collect();
-    for listed in stream::iter(reads).buffered(AT_ONCE).collect::<Vec<_>>().await {
-        data.extend(listed.items);
-        state = listed.error.map_or(state, |error| State::Failed(error.failure));
-    }
-    Source { state, data }
+async fn read_definitions(round: &LastRound<'_>) -> Write {
+    let Some(api) = round.kubernetes else { return write(|_| ()) };
+    let path = |name| format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+    let paths: Vec<_> = definitions_to_read(round.snapshot, round.policy).into_iter().map(path).collect();
+    let answers = join_all(paths.iter().map(|path| api.get::<Definition>(path))).await;
+    write(|snapshot| {
+        snapshot.old_stored_versions = answers.into_iter().flatten().filter_map(Definition::old_versions).collect()
+    })
 }
 
 objects! {
-    /// A Table, or else a DeploymentList.
-    struct Rows {
-        metadata: ListMetadata,
-        column_definitions: Vec<Column>,
-        rows: Option<Vec<Row>>,
-        items: Option<Vec<WorkloadObject>>,
+    struct Definition {
+        metadata: Metadata,
+        spec: Spec,
+        status: Status,
     }
-    struct Row {
-        cells: Vec<Value>,
+    struct Spec {
+        versions: Vec<Version>,
+    }
+    struct Version {
+        name: String,
+        storage: bool,
+    }
+    struct Status {
+        stored_versions: Vec<String>,
     }
 }
 
-impl Rows {
-    /// The names of those that are controllers.
-    fn controllers(self) -> Result<Page<String>, Failure> {
-        let name = |row: &Row| {
-            let cell = |column| row.cells.get(position(&self.column_definitions, column)?)?.as_str();
-            let (name, images) = cell("Name").zip(cell("Images"))?;
-            // A row has no labels, but a chart's selector repeats the one that names the product.
-            let label = |key: &str| cell("Selector")?.split(',').find_map(|term| term.strip_prefix(key));
-            let workload = Workload {
-                name: name.to_owned(),
-                containers: images.split(',').map(|image| Container::new("", image, [])).collect(),
-                product_label: label("app.kubernetes.io/name=").or_else(|| label("k8s-app=")).map(str::to_owned),
-                ..Workload::default()
-            };
-            Some(is_controller(&workload).then_some(workload.name))
-        };
-        let items = match (&self.rows, self.items) {
-            (Some(rows), _) => {
-                let unusable = || Failure::new(Cause::Other, format!("GET {PATH}: the answer has no Images column"));
-                let names: Option<Vec<_>> = rows.iter().map(name).collect();
-                Some(names.ok_or_else(unusable)?.into_iter().flatten().collect())
-            }
-            (None, objects) => objects.map(|objects| {
-                let workloads = objects.into_iter().map(|object| object.into_workload(WorkloadKind::Deployment));
-                workloads.filter(is_one).map(|workload| workload.name).collect()
-            }),
-        };
-        Ok(Page { items, token: self.metadata.token })
+impl Definition {
+    fn old_versions(self) -> Option<(String, Vec<String>)> {
+        let mut old = self.status.stored_versions;
+        old.retain(|name| !self.spec.versions.iter().any(|version| version.storage && version.name == *name));
+        (!old.is_empty() && all_definitions().contains(&self.metadata.name.as_str()))
+            .then_some((self.metadata.name, old))
     }
 }

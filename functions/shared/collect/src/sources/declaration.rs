@@ -6,11 +6,14 @@ use futures::future::BoxFuture;
 
 use super::ack_service;
 use crate::aws::{Call, Json};
+use crate::last_round::LastRound;
 use crate::reading::{EksCluster, KubernetesCluster, Write};
 use crate::saved::{Conflict, Files, Part, SaveCommands, SavedObject};
 
 pub struct Declaration {
     pub reads: Reads,
+    /// What it reads once the others are in, since only they show whether there is anything to ask.
+    pub(crate) then: Option<ReadLast>,
     /// The commands that save what this snapshot lacks of the source.
     pub save: fn(&Snapshot, &SaveCommands) -> Vec<Command>,
     /// Fills in the source's data from one cluster's saved files. Its state is already set.
@@ -18,6 +21,8 @@ pub struct Declaration {
     /// How many things a snapshot holds of it, and what one is called. `None` for what is not worth counting.
     pub count: fn(&Snapshot) -> Option<(usize, &'static str)>,
 }
+
+type ReadLast = for<'a> fn(&'a LastRound<'a>) -> BoxFuture<'a, Write>;
 
 impl Declaration {
     /// What would let it be read, to follow "To let it be read, ".
@@ -120,8 +125,10 @@ pub struct Resource {
 pub enum Fetch {
     /// Lists this path, which may carry a selector.
     List(&'static str),
-    /// Lists this path as a Table, and then a few by name. Its saved objects are those of another source.
-    ListRows(&'static str),
+    /// Lists this path. Its saved objects are those of another source.
+    ListShared(&'static str),
+    /// Lists a few, and only about what fails. A 404 means that the cluster does not serve the kind.
+    ListFew(&'static str),
     /// Reads it off `/apis`, which needs no rule of its own.
     Discovery,
     /// Lists a custom kind, if the cluster serves it.
@@ -130,14 +137,14 @@ pub enum Fetch {
     ListAckGroups,
     /// Lists this path if the cluster has objects of that resource. A 404 means that it does not serve the kind.
     ListBeside(&'static Resource, &'static str),
-    /// Gets the objects of these names in `kube-system`. A failure does not fail the source.
-    TryGet(&'static [&'static str]),
+    /// Gets the objects of these names. A failure does not fail the source.
+    TryGet(fn() -> Vec<&'static str>),
 }
 
 impl Resource {
     /// A saved list of it does not make its source complete.
     pub fn is_best_effort(&self) -> bool {
-        matches!(self.fetch, Fetch::ListBeside(..) | Fetch::TryGet(_))
+        matches!(self.fetch, Fetch::ListBeside(..) | Fetch::ListFew(_) | Fetch::TryGet(_))
     }
 
     /// The group counts as well as the kind: Longhorn has a `Node`, and ACK a `Deployment`.
@@ -145,7 +152,7 @@ impl Resource {
         if matches!(self.fetch, Fetch::ListAckGroups) {
             return ack_service(group).is_some();
         }
-        if matches!(self.fetch, Fetch::ListRows(_)) {
+        if matches!(self.fetch, Fetch::ListShared(_)) {
             return false;
         }
         // Old manifests have workloads under `extensions`, and some SDKs leave the group out.

@@ -9,6 +9,7 @@ pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&SLICES, &SERVICES], |cluster| {
         read(cluster).map(|found| write(|snapshot| snapshot.endpoints = found)).boxed()
     }),
+    then: None,
     save: |snapshot, commands| {
         unless_read(&snapshot.endpoints, commands.get("endpointslices,services --all-namespaces", "endpoints"))
     },

@@ -12,6 +12,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         lists: &[],
         descriptions: &[SavedDescription { key: "insight", marks: &["insightStatus"], owner: None, add }],
     }),
+    then: None,
     save: |snapshot, commands| {
         let describe = |id: &String| commands.call("describe-insight --cluster-name").flag("--id", id);
         undescribed(snapshot).map(|id| to_file(describe(id), &format!("insight-{}", id.replace('/', "-")))).collect()

@@ -10,6 +10,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         lists: &[SavedList { key: "insights", mark: Some("insightStatus"), add }],
         descriptions: &[SavedDescription { key: "insight", marks: &["insightStatus"], owner: None, add }],
     }),
+    then: None,
     save: |snapshot, commands| {
         unless_read(&snapshot.insights, commands.aws("list-insights --cluster-name", "insights"))
     },

@@ -18,6 +18,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         }],
         descriptions: &[],
     }),
+    then: None,
     save: |snapshot, commands| {
         let describe = commands.in_region(Command::new("aws ec2 describe-instance-image-metadata"));
         let describe = describe.flag("--filters", format!("Name=tag-key,Values={CLUSTER_TAG}{}", commands.name));

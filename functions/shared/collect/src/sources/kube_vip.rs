@@ -4,6 +4,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&PODS], |cluster| read(cluster).boxed()),
+    then: None,
     save: |snapshot, commands| if_failed(&snapshot.kube_vip, commands.get("pods -n kube-system", "pods")),
     join: |files, snapshot| {
         snapshot.kube_vip.data = files.distinct(|part| &part.kube_vip.data, |pod| &pod.node, "kube-vip")?;

@@ -7,6 +7,7 @@ use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&POOLS, &SERVICE_CIDRS], |cluster| read(cluster).boxed()),
+    then: None,
     save: |snapshot, commands| {
         if_failed(&snapshot.metallb, commands.get("ipaddresspools,servicecidrs --all-namespaces", "address-pools"))
     },

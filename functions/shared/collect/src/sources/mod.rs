@@ -5,17 +5,21 @@ mod ack_resources;
 mod addon_catalogue;
 pub(crate) mod addons;
 mod api_services;
+pub(crate) mod applications;
+mod authorities;
 pub(crate) mod budgets;
 mod capabilities;
 mod cluster;
 mod controllers;
 mod declaration;
 mod endpoints;
+mod events;
 mod insight_details;
 pub(crate) mod insights;
 mod instances;
 mod karpenter;
 mod kube_vip;
+mod launch_templates;
 mod metallb;
 pub(crate) mod nodegroups;
 mod nodes;
@@ -23,6 +27,7 @@ mod nodes;
 mod object_tests;
 mod pods;
 mod prelude;
+mod roles;
 mod subnets;
 mod updates;
 mod version_catalogue;
@@ -56,6 +61,14 @@ fn declaration(source: SourceName) -> &'static Declaration {
         SourceName::Instances => &instances::SOURCE,
         SourceName::Subnets => &subnets::SOURCE,
         SourceName::Controllers => &controllers::SOURCE,
+        SourceName::Deployments => &applications::DEPLOYMENTS_SOURCE,
+        SourceName::StatefulSets => &applications::STATEFUL_SETS_SOURCE,
+        SourceName::CronJobs => &applications::CRON_JOBS_SOURCE,
+        SourceName::LaunchTemplates => &launch_templates::SOURCE,
+        SourceName::Authorities => &authorities::SOURCE,
+        SourceName::Associations => &roles::ASSOCIATIONS_SOURCE,
+        SourceName::ServiceAccounts => &roles::ACCOUNTS_SOURCE,
+        SourceName::Events => &events::SOURCE,
         SourceName::Budgets => &budgets::SOURCE,
         SourceName::Pods => &pods::SOURCE,
         SourceName::NodePools => &karpenter::POOLS_SOURCE,

@@ -1,5 +1,9 @@
 //! The managed node groups.
 
+use std::collections::BTreeMap;
+
+use eks_vigil_core::inventory::kubelet::is_reserved_label;
+
 use super::prelude::*;
 
 pub(super) static SOURCE: Declaration = Declaration {
@@ -15,6 +19,7 @@ pub(super) static SOURCE: Declaration = Declaration {
             add,
         }],
     }),
+    then: None,
     save: |snapshot, commands| commands.members("nodegroup", &snapshot.nodegroups),
     join,
     count: |snapshot| Some((snapshot.nodegroups.data.len(), "node group")),
@@ -38,6 +43,12 @@ pub(crate) fn convert(json: &Json) -> serde_json::Result<Nodegroup> {
         subnet_ids: json.get("subnets")?,
         desired_size: json.get("scalingConfig/desiredSize")?,
         launch_template_id: json.text("launchTemplate/id")?,
+        launch_template_version: json.get::<Scalar>("launchTemplate/version")?.0.parse().ok(),
+        reserved_labels: json
+            .get::<BTreeMap<String, Scalar>>("labels")?
+            .into_keys()
+            .filter(|key| is_reserved_label(key))
+            .collect(),
         modified_at: json.time_if_readable("modifiedAt"),
         tags: json.tags()?,
     })

@@ -11,6 +11,7 @@ use crate::kubernetes::{AT_ONCE, objects::OwnerReference, selecting};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&PODS], |cluster| read(cluster).boxed()),
+    then: None,
     save: |snapshot, commands| if_called_for(SourceName::Pods, snapshot, commands.everywhere(PATH, "pods")),
     join,
     count: |_| None,
@@ -136,12 +137,7 @@ impl PodObject {
         if metadata.deletion_timestamp.is_some() || status.phase.is_some_and(|phase| phase.0 != "Running") {
             return None;
         }
-        let (kind, name) = owner.unwrap_or(("Pod", &metadata.name.0));
-        let hash = metadata.labels.get("pod-template-hash").filter(|_| kind == "ReplicaSet");
-        let owner = match hash.and_then(|hash| name.strip_suffix(&hash.0)?.strip_suffix('-')) {
-            Some(deployment) => format!("Deployment {deployment}"),
-            None => format!("{kind} {name}"),
-        };
+        let owner = owner_of(&metadata.name.0, &metadata.owner_references, metadata.labels.get("pod-template-hash"));
         // A duration counts from the pod's start, which metadata does not show, and its creation is near that.
         let protected_until = metadata.annotations.do_not_disrupt.and_then(|value| match value.0.as_str() {
             "true" => Some(Timestamp::MAX),
@@ -155,5 +151,14 @@ impl PodObject {
             protected_until,
             stays,
         })
+    }
+}
+
+/// Such as `Deployment cart`. A ReplicaSet is named after its Deployment and the hash of its template.
+pub(super) fn owner_of(pod: &str, owners: &[OwnerReference], hash: Option<&Scalar>) -> String {
+    let (kind, name) = owners.first().map_or(("Pod", pod), |owner| (&owner.kind.0, &owner.name.0));
+    match hash.filter(|_| kind == "ReplicaSet").and_then(|hash| name.strip_suffix(&hash.0)?.strip_suffix('-')) {
+        Some(deployment) => format!("Deployment {deployment}"),
+        None => format!("{kind} {name}"),
     }
 }

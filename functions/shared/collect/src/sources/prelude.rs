@@ -9,6 +9,7 @@ pub(super) use futures::FutureExt;
 pub(super) use super::declaration::*;
 pub(super) use crate::aws::{Args, Call, Json, Regional, call, parse_minor};
 pub(super) use crate::kubernetes::objects::{Annotations, Condition, Metadata, Scalar, is_label, objects};
-pub(super) use crate::reading::{EksCluster, KubernetesCluster, Write, write};
+pub(super) use crate::last_round::LastRound;
+pub(super) use crate::reading::{EksCluster, KubernetesCluster, Write, nothing, write};
 pub(super) use crate::saved::*;
 pub(super) use eks_vigil_aws::AwsError;

@@ -16,6 +16,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         }],
         descriptions: &[],
     }),
+    then: None,
     save: |snapshot, commands| {
         let vpc = snapshot.cluster.data.as_ref().and_then(|cluster| cluster.vpc_id.as_ref());
         let describe = commands.in_region(Command::new("aws ec2 describe-subnets"));

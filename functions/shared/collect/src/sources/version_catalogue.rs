@@ -12,6 +12,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         lists: &[SavedList { key: "clusterVersions", mark: Some("clusterVersion"), add }],
         descriptions: &[],
     }),
+    then: None,
     save,
     join,
     count: |_| None,

@@ -6,11 +6,13 @@ use futures::join;
 use serde::de::IgnoredAny;
 
 use super::prelude::*;
+use crate::certificates::validities;
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&VALIDATING, &MUTATING], |cluster| {
         cluster.webhooks().map(Clone::clone).map(|found| write(|it| it.webhooks = found)).boxed()
     }),
+    then: None,
     save: |snapshot, commands| {
         let lists = [(VALIDATING_PATH, "validating-webhooks"), (MUTATING_PATH, "mutating-webhooks")];
         lists.into_iter().flat_map(|(path, file)| unless_read(&snapshot.webhooks, commands.raw(path, file))).collect()
@@ -97,6 +99,7 @@ objects! {
     }
     struct ClientConfig {
         service: Option<Metadata>,
+        ca_bundle: String,
     }
 }
 
@@ -108,7 +111,8 @@ impl Configuration {
             let takes_every_pod = hook.takes_every_pod();
             let Metadata { namespace, name, .. } = hook.client_config.service?;
             let (configuration, service) = (self.metadata.name.clone(), ServiceName { namespace, name });
-            Some(Webhook { configuration, mutating, service, takes_every_pod })
+            let trusted_until = validities(&hook.client_config.ca_bundle).iter().map(|it| it.until).max();
+            Some(Webhook { configuration, mutating, service, takes_every_pod, trusted_until })
         };
         self.webhooks.into_iter().filter(can_refuse).filter_map(webhook).collect()
     }

@@ -35,13 +35,14 @@ async fn a_denied_call_fails_its_own_source_and_no_other() {
 
 #[tokio::test]
 async fn an_empty_200_fails_its_source() {
-    let cluster = Cluster::new("prod").with(|cluster| {
+    let cluster = Cluster::new("prod").facing_new_nodes("").with(|cluster| {
         cluster.updates.push(eks_vigil_testbed::Update::to_version("u-1", "1.35"));
         cluster
             .insights
             .push(serde_json::json!({ "id": "i-1", "name": "APIs", "insightStatus": { "status": "ERROR" } }));
     });
-    for (source, declared) in crate::sources::of_aws() {
+    // Only what Kubernetes shows calls for the associations.
+    for (source, declared) in crate::sources::of_aws().filter(|(source, _)| *source != SourceName::Associations) {
         for call in declared.calls {
             for body in
                 ["{}".to_owned(), format!(r#"{{"{}": null}}"#, call.key), format!(r#"{{"{}": {{}}}}"#, call.key)]

@@ -201,6 +201,7 @@ fn member(eks_vigil_core::alert::Member { id, notice }: &eks_vigil_core::alert::
 fn end_of_test(message: &Message) -> Option<Entry> {
     matches!(message.content, Content::Test { is_over: true, .. }).then(|| Entry {
         key: "test".into(),
+        leads: false,
         rule: "test".into(),
         subject: "route".into(),
         severity: message.severity,

@@ -16,6 +16,7 @@ fn noon() -> Timestamp {
 
 fn entry(rule: &str, subject: &str, severity: Severity, message: &str, fix: &str) -> Entry {
     Entry {
+        leads: false,
         key: eks_vigil_core::text::digest(&[rule, subject], 12),
         rule: rule.into(),
         subject: subject.into(),

@@ -43,7 +43,8 @@ objects! {
         labels: BTreeMap<String, String>,
         annotations: Annotations,
         creation_timestamp: Scalar,
-        deletion_timestamp: Option<String>,
+        deletion_timestamp: Option<Scalar>,
+        finalizers: Vec<String>,
     }
 }
 
@@ -78,6 +79,7 @@ impl Row {
         let Some(RowObject { metadata }) = &self.object else { return node };
         Node {
             deleting: metadata.deletion_timestamp.is_some(),
+            deletion: super::deletion(metadata.deletion_timestamp.as_ref(), &metadata.finalizers),
             created_at: metadata.creation_timestamp.time(),
             is_new: false,
             do_not_disrupt: super::is_protected(&metadata.annotations),

@@ -17,6 +17,7 @@ pub(super) static SOURCE: Declaration = Declaration {
         always: true,
         read: |cluster| cluster.nodes().map(Clone::clone).map(|found| write(|snapshot| snapshot.nodes = found)).boxed(),
     }),
+    then: None,
     save,
     join,
     count: |snapshot| Some((snapshot.nodes.data.len(), "node")),
@@ -70,6 +71,10 @@ pub fn node_from_row<'a>(
         addresses: ["INTERNAL-IP", "EXTERNAL-IP"].iter().filter_map(|column| known(column).parse().ok()).collect(),
         ..node(known("NAME"), known("VERSION"), known("OS-IMAGE"), label)
     }
+}
+
+fn deletion(since: Option<&Scalar>, finalizers: &[String]) -> Option<Box<Deletion>> {
+    Some(Box::new(Deletion { since: since?.time()?, finalizers: finalizers.to_vec() }))
 }
 
 fn is_protected(annotations: &Annotations) -> bool {

@@ -17,6 +17,7 @@ objects! {
         annotations: Annotations,
         creation_timestamp: Scalar,
         deletion_timestamp: Option<Scalar>,
+        finalizers: Vec<String>,
     }
 
     struct Spec {
@@ -67,6 +68,7 @@ impl From<NodeObject> for Node {
             ready: status.conditions.iter().any(is_ready),
             cordoned: spec.unschedulable,
             deleting: metadata.deletion_timestamp.is_some(),
+            deletion: super::deletion(metadata.deletion_timestamp.as_ref(), &metadata.finalizers),
             created_at: metadata.creation_timestamp.time(),
             runtime: info.container_runtime_version.0.clone(),
             do_not_disrupt: super::is_protected(&metadata.annotations),

@@ -25,6 +25,7 @@ pub(super) static SOURCE: Declaration = Declaration {
             add: saved::add,
         }],
     }),
+    then: None,
     save,
     join: saved::join,
     count: |snapshot| {
@@ -83,13 +84,22 @@ async fn read(cluster: &EksCluster<'_>) -> Source<UpdateLogs> {
 async fn read_suspects(cluster: &EksCluster<'_>) -> Source<UpdateLogs> {
     let Some(described) = cluster.described.clone().await else { return Source::off() };
     let (groups, addons) = join(cluster.nodegroups.clone(), cluster.addons.clone()).await;
-    let nodes = match cluster.kubernetes().await {
-        Some(kubernetes) => kubernetes.nodes().await.data.as_slice(),
-        None => &[],
+    let (nodes, has_dead_workload) = match cluster.kubernetes().await {
+        Some(it) => {
+            let (nodes, system, deployments, sets) =
+                futures::join!(it.nodes(), it.listed_workloads(), it.deployments(), it.stateful_sets());
+            (
+                nodes.data.as_slice(),
+                system.data.items.iter().chain(&deployments.data).chain(&sets.data).any(Workload::is_down),
+            )
+        }
+        None => (&[][..], false),
     };
     let known = KnownUpdates::NONE;
     let follower = Follower { regional: cluster.regional, cluster: cluster.request.name, known, now: Timestamp::now() };
-    let targets = suspects(&described.cluster, &groups.data, &addons.data, nodes);
+    let mut targets = suspects(&described.cluster, &groups.data, &addons.data, nodes);
+    // It may have broken with an upgrade.
+    targets.extend(has_dead_workload.then_some(UpdateTarget::Cluster));
     let reads = targets.into_iter().map(|target| follower.read(target, None, known.most_new));
     let mut found = follower.merge(join_all(reads).await);
     if found.state == State::Ok {

@@ -3,12 +3,13 @@
 mod live;
 pub(super) mod object;
 pub(super) mod settings;
+mod template;
 
 use std::collections::BTreeSet;
 
 use self::object::WorkloadObject;
 use self::settings::{ConfigMapObject, ServiceAccountObject};
-use super::prelude::*;
+use super::{applications::path, prelude::*};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Kubernetes(Kubernetes {
@@ -16,13 +17,14 @@ pub(super) static SOURCE: Declaration = Declaration {
         always: true,
         read: |cluster| live::read(cluster).boxed(),
     }),
+    then: None,
     save,
     join,
     count: |snapshot| Some((snapshot.workloads.data.items.len(), "workload")),
 };
 
-const DAEMON_SETS_PATH: &str = "/apis/apps/v1/daemonsets";
-/// Deployments are never listed across namespaces without a name: a large cluster has thousands.
+const DAEMON_SETS_PATH: &str = path(WorkloadKind::DaemonSet);
+/// A list of its own, so that the add-ons are judged even when that of every namespace takes too long.
 const DEPLOYMENTS_PATH: &str = "/apis/apps/v1/namespaces/kube-system/deployments";
 
 /// The add-ons that need an IAM role, and in the same order the service accounts that may carry it.
@@ -36,7 +38,7 @@ static DAEMON_SETS: Resource = Resource {
     fetch: Fetch::List(DAEMON_SETS_PATH),
     grant: Grant::Base,
     must_show: Some("kube-system"),
-    add: |saved, part| add(saved, WorkloadKind::DaemonSet, part),
+    add: |saved, part| parse(saved, WorkloadKind::DaemonSet).map(|it| part.data.workloads.data.items.push(it)),
 };
 
 static DEPLOYMENTS: Resource = Resource {
@@ -46,14 +48,14 @@ static DEPLOYMENTS: Resource = Resource {
     fetch: Fetch::List(DEPLOYMENTS_PATH),
     grant: Grant::Base,
     must_show: Some("kube-system"),
-    add: |saved, part| add(saved, WorkloadKind::Deployment, part),
+    add: |saved, part| parse(saved, WorkloadKind::Deployment).map(|it| part.data.workloads.data.items.push(it)),
 };
 
 static CONFIG_MAPS: Resource = Resource {
     group: "",
     kind: "ConfigMap",
     plural: "configmaps",
-    fetch: Fetch::TryGet(&["coredns", "amazon-vpc-cni", "kube-proxy-config"]),
+    fetch: Fetch::TryGet(|| vec!["coredns", "amazon-vpc-cni", "kube-proxy-config"]),
     grant: Grant::Base,
     must_show: None,
     add: |saved, part| saved.parse().map(|map: ConfigMapObject| map.add_to(&mut part.data.addon_settings)),
@@ -63,33 +65,26 @@ static SERVICE_ACCOUNTS: Resource = Resource {
     group: "",
     kind: "ServiceAccount",
     plural: "serviceaccounts",
-    fetch: Fetch::TryGet(&ACCOUNTS_WITH_ROLES),
+    fetch: Fetch::TryGet(|| ACCOUNTS_WITH_ROLES.into()),
     grant: Grant::Base,
     must_show: None,
     add: |saved, part| saved.parse().map(|it: ServiceAccountObject| it.add_to(&mut part.data.addon_settings)),
 };
 
-fn add(saved: &SavedObject, kind: WorkloadKind, part: &mut Part) -> Result<(), String> {
+pub(super) fn parse(saved: &SavedObject, kind: WorkloadKind) -> Result<Workload, String> {
     let workload = saved.parse::<WorkloadObject>()?.into_workload(kind);
-    require_name(&workload.name)?;
-    part.data.workloads.data.items.push(workload);
-    Ok(())
+    require_name(&workload.name).map(|()| workload)
 }
 
 fn save(snapshot: &Snapshot, commands: &SaveCommands) -> Vec<Command> {
     let reaches = snapshot.workloads.complete().map(|workloads| [workloads.daemon_sets, workloads.deployments]);
-    let lists = [(DAEMON_SETS_PATH, "daemonsets"), ("/apis/apps/v1/deployments", "deployments")];
+    let lists = [(DAEMON_SETS_PATH, "daemonsets"), (path(WorkloadKind::Deployment), "deployments")];
     let unread = lists.into_iter().zip(reaches.unwrap_or_default()).filter(|(_, reach)| *reach < Reach::Everywhere);
     unread.map(|((path, file), _)| commands.everywhere(path, file)).collect()
 }
 
-fn join(files: &Files, snapshot: &mut Snapshot) -> Result<(), Conflict> {
-    let all = || {
-        files.keyed(
-            |part| &part.workloads.data.items,
-            |it| (&it.namespace, &it.name, it.kind == WorkloadKind::Deployment),
-        )
-    };
+pub(super) fn joined(files: &Files, list: fn(&Snapshot) -> &Vec<Workload>) -> Result<Vec<Workload>, Conflict> {
+    let all = || files.keyed(list, |it| (&it.namespace, &it.name, it.kind));
     // A manifest that lies in the folder must not stand in for, or contradict, what the cluster reported.
     let live: BTreeSet<_> = all().filter(|(.., it)| it.pods.is_some()).map(|(_, key, _)| key).collect();
     let trusted = all().filter(|(_, key, it)| it.pods.is_some() || !live.contains(key));
@@ -97,7 +92,11 @@ fn join(files: &Files, snapshot: &mut Snapshot) -> Result<(), Conflict> {
         let is_other_manifest = kept.pods.is_none() && *namespace != "kube-system";
         require(is_other_manifest || kept.containers == other.containers, || format!("{namespace}/{name}"))
     })?;
-    let items: Vec<_> = items.into_values().collect();
+    Ok(items.into_values().collect())
+}
+
+fn join(files: &Files, snapshot: &mut Snapshot) -> Result<(), Conflict> {
+    let items = joined(files, |part| &part.workloads.data.items)?;
     let daemon_sets = reach(files, &DAEMON_SETS, WorkloadKind::DaemonSet);
     let deployments = reach(files, &DEPLOYMENTS, WorkloadKind::Deployment);
     snapshot.workloads.data = Workloads { daemon_sets, deployments, items };

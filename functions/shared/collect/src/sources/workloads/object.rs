@@ -1,9 +1,11 @@
-//! DaemonSets and Deployments.
+//! DaemonSets, Deployments, StatefulSets and CronJobs.
 
-use eks_vigil_core::snapshot::{Container, Pods, Workload, WorkloadKind};
-use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
 
-use crate::kubernetes::objects::{Metadata, Scalar, objects};
+use eks_vigil_core::snapshot::{Container, Pods, Shortage, Workload, WorkloadKind};
+
+use super::template::Template;
+use crate::kubernetes::objects::{Condition, Metadata, Scalar, objects};
 
 objects! {
     pub(crate) struct WorkloadObject {
@@ -15,36 +17,22 @@ objects! {
     struct Spec {
         replicas: Option<u32>,
         update_strategy: Strategy,
+        selector: Selector,
         template: Template,
+        suspend: bool,
+        job_template: JobTemplate,
     }
-
     struct Strategy {
         r#type: Option<String>,
     }
-
-    struct Template {
-        spec: PodSpec,
+    struct Selector {
+        match_labels: BTreeMap<String, Scalar>,
     }
-
-    struct PodSpec {
-        containers: Vec<ContainerSpec>,
-        service_account_name: Option<String>,
-        volumes: Vec<Volume>,
+    struct JobTemplate {
+        spec: JobSpec,
     }
-    struct Volume {
-        git_repo: Option<IgnoredAny>,
-    }
-
-    struct ContainerSpec {
-        name: Scalar,
-        image: Scalar,
-        env: Vec<Variable>,
-    }
-
-    struct Variable {
-        name: Scalar,
-        value: Scalar,
-        value_from: Option<IgnoredAny>,
+    struct JobSpec {
+        template: Template,
     }
 
     /// The API omits a count that is zero.
@@ -57,6 +45,7 @@ objects! {
         replicas: Option<u32>,
         ready_replicas: Option<u32>,
         updated_replicas: Option<u32>,
+        conditions: Vec<Condition>,
     }
 }
 
@@ -68,30 +57,40 @@ impl WorkloadObject {
             WorkloadKind::DaemonSet => {
                 (status.desired_number_scheduled.unwrap_or(0), status.number_ready, status.updated_number_scheduled)
             }
-            WorkloadKind::Deployment => (spec.replicas.unwrap_or(1), status.ready_replicas, status.updated_replicas),
+            WorkloadKind::Deployment | WorkloadKind::StatefulSet => {
+                (spec.replicas.unwrap_or(1), status.ready_replicas, status.updated_replicas)
+            }
+            WorkloadKind::CronJob => (0, None, None),
         };
         let pods = Pods { wanted, ready: ready.unwrap_or(0), updated: updated.unwrap_or(0) };
+        // Without a status, "none ready" would be a false alarm. That no pod is wanted is known all the same.
+        let is_counted = match kind {
+            WorkloadKind::CronJob => spec.suspend,
+            _ => status != Status::default() || spec.replicas == Some(0),
+        };
+        let unavailable = status.conditions.iter().find(|it| it.r#type.0 == "Available" && !it.is_true());
+        let shortage = (is_counted && pods.ready < wanted).then(|| Shortage {
+            since: unavailable.and_then(|condition| condition.last_transition_time.time()),
+            created_at: metadata.creation_timestamp.time(),
+            selector: spec.selector.match_labels.into_iter().map(|(key, value)| (key, value.0)).collect(),
+        });
+        let pod = if kind == WorkloadKind::CronJob { spec.job_template.spec.template.spec } else { spec.template.spec };
         Workload {
             kind,
             namespace: metadata.namespace,
             name: metadata.name,
-            containers: spec.template.spec.containers.iter().map(Container::from).collect(),
-            // Without a status, "none ready" would be a false alarm. That no pod is wanted is known all the same.
-            pods: (status != Status::default() || spec.replicas == Some(0)).then_some(pods),
+            containers: pod.containers.iter().map(Container::from).collect(),
+            init_images: pod.init_containers.iter().map(|container| container.image.0.clone()).collect(),
+            pods: is_counted.then_some(pods),
+            shortage: shortage.map(Box::new),
             on_delete: spec.update_strategy.r#type.as_deref() == Some("OnDelete"),
             helm_release: metadata.annotations.helm_release,
-            git_repo: spec.template.spec.volumes.iter().any(|volume| volume.git_repo.is_some()),
-            service_account: spec.template.spec.service_account_name,
+            git_repo: pod.has_git_repo(),
+            traits: pod.traits(),
+            service_account: pod.service_account_name,
             product_label: metadata.labels.name.or(metadata.labels.app).map(|label| label.0),
+            instance: metadata.labels.instance.map(|label| label.0),
+            part_of: metadata.labels.part_of.map(|label| label.0),
         }
-    }
-}
-
-impl From<&ContainerSpec> for Container {
-    fn from(spec: &ContainerSpec) -> Self {
-        let env = spec.env.iter().map(|variable| {
-            (variable.name.0.as_str(), variable.value_from.is_none().then_some(variable.value.0.as_str()))
-        });
-        Self::new(&spec.name.0, &spec.image.0, env)
     }
 }
