@@ -101,7 +101,7 @@ Resources:
                 Resource: "*"
               - Sid: ReadEc2
                 Effect: Allow
-                Action: ["ec2:DescribeInstanceImageMetadata", "ec2:DescribeSubnets"]
+                Action: ["ec2:DescribeInstanceImageMetadata", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeSubnets"]
                 Resource: "*"
               - Sid: CallRelays
                 Effect: Allow
@@ -115,14 +115,17 @@ Resources:
                 Effect: Allow
                 Action:
                   - eks:DescribeAddon
+                  - eks:DescribeCertificateAuthority
                   - eks:DescribeCluster
                   - eks:DescribeInsight
                   - eks:DescribeNodegroup
                   - eks:DescribeUpdate
                   - eks:ListAddons
                   - eks:ListCapabilities
+                  - eks:ListCertificateAuthorities
                   - eks:ListInsights
                   - eks:ListNodegroups
+                  - eks:ListPodIdentityAssociations
                   - eks:ListUpdates
                 Resource:
                   - Fn::Sub: "arn:${AWS::Partition}:eks:*:${AWS::AccountId}:addon/*"
@@ -177,12 +180,15 @@ Resources:
         detail:
           eventSource: [eks.amazonaws.com]
           eventName:
+            - ActivateCertificateAuthority
             - CancelUpdate
             - CreateAddon
+            - CreateCertificateAuthority
             - CreateCluster
             - CreateFargateProfile
             - CreateNodegroup
             - DeleteAddon
+            - DeleteCertificateAuthority
             - DeleteCluster
             - DeleteFargateProfile
             - DeleteNodegroup

@@ -7,15 +7,14 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
-  # In every namespace: another CNI, or an add-on with a custom namespace, lives outside kube-system.
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [list]
-  - apiGroups: [apps]
-    resources: [deployments]
+  - apiGroups: [batch]
+    resources: [cronjobs]
     verbs: [list]
-  # What can hold up a drain. Pods are listed as metadata, and only in a few namespaces and on a few nodes. RBAC cannot
-  # say that, so this also allows reading their specs. Without this rule, two budgets on one pod go unseen.
+  # Pods are listed only where they may hold up a drain, and for what fails. RBAC cannot say that, so this also allows
+  # reading their specs.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
@@ -23,10 +22,24 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list]
   - apiGroups: [karpenter.sh]
-    resources: [nodepools]
+    resources: [nodeclaims, nodepools]
     verbs: [list]
   - apiGroups: [karpenter.k8s.aws]
     resources: [ec2nodeclasses]
+    verbs: [list]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [list]
+  # Why something fails, in the cluster's own words.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list]
+  # Whether a controller has an IAM role of its own. A service account holds no token.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
     verbs: [list]
   # Whether a webhook has anything behind it.
   - apiGroups: [admissionregistration.k8s.io]
@@ -38,7 +51,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
-  # The next two only let a recipe carry custom settings over, and a plan mention IPVS. No result needs them.
+  # The next three only let a recipe carry custom settings over, and a plan add notes. No result needs them.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [coredns, amazon-vpc-cni, kube-proxy-config]
@@ -46,6 +59,15 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [aws-node, ebs-csi-controller-sa, efs-csi-controller-sa]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - certificates.cert-manager.io
+      - ec2nodeclasses.karpenter.k8s.aws
+      - externalsecrets.external-secrets.io
+      - nodeclaims.karpenter.sh
+      - nodepools.karpenter.sh
     verbs: [get]
   # Every signed-in user has these, unless the cluster has taken system:discovery away.
   - nonResourceURLs: [/version, /apis, /apis/*]

@@ -65,7 +65,7 @@ run "defaults" {
   assert {
     condition = toset(flatten([for policy in aws_iam_role_policy.function : [
       for statement in jsondecode(policy.policy).Statement : statement.Action if contains(statement.Resource, "*")
-    ]])) == toset(["cloudwatch:PutMetricData", "ec2:DescribeInstanceImageMetadata", "ec2:DescribeSubnets", "eks:DescribeAddonVersions", "eks:DescribeClusterVersions", "eks:ListClusters"])
+    ]])) == toset(["cloudwatch:PutMetricData", "ec2:DescribeInstanceImageMetadata", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeSubnets", "eks:DescribeAddonVersions", "eks:DescribeClusterVersions", "eks:ListClusters"])
     error_message = "An action that takes a resource is granted on all of them."
   }
 
