@@ -146,7 +146,8 @@ impl Judging {
             return None;
         }
         let policy = Policy { invocation: self.invocation.clone(), judges_upgrade: self.judges_upgrade(), ..policy };
-        let history = state.map(|state| state.history(snapshot, self.now)).unwrap_or_default();
+        let remembered = state.map(|state| state.history(snapshot, self.now));
+        let history = remembered.or_else(|| Some(self.baseline.as_ref()?.history(snapshot))).unwrap_or_default();
         let plan = self.target().map(|target| plan::upgrade(snapshot, &policy, &history, target, self.now));
         let assessment = evaluate(snapshot, &policy, &history, self.now).with_tags(tags, &policy);
         let known = state.filter(|state| !state.is_replaced_by(snapshot)).map(|state| &state.known);

@@ -96,7 +96,7 @@ impl Demo {
         self.show_tally(checks);
 
         self.heading("The control plane is done, and so, its owners think, is the upgrade");
-        self.change(|prod| prod.end_updates("Successful"));
+        self.change(|prod| prod.end_updates("Successful").application("shop", "checkout", 3, 0));
         self.event("EKS Cluster Update Succeeded").await?;
         self.show_news(true);
         self.gate()
@@ -104,9 +104,11 @@ impl Demo {
 
     async fn repairs(&mut self) -> anyhow::Result<()> {
         let target = self.fleet.target;
-        self.wait(20).await?;
-        self.heading("The Karpenter pool is rolled, and kube-proxy becomes a managed add-on");
-        self.change(|prod| prod.pool(&fleet::batch(), 4, target).kube_proxy(target));
+        self.wait(10).await?;
+        self.heading("Checkout is mended, the Karpenter pool rolled, and kube-proxy made a managed add-on");
+        self.change(|prod| {
+            prod.application("shop", "checkout", 3, 3).pool(&fleet::batch(), 4, target).kube_proxy(target)
+        });
         self.event("EKS Addon Creation Succeeded").await?;
         self.show_news(false);
 

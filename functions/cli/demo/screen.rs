@@ -109,7 +109,9 @@ fn shorten(body: &str) -> Vec<&str> {
     let mut headings = 0;
     let is_kept = |line: &&str| {
         headings += usize::from(line.starts_with('['));
-        headings <= 1 || line.starts_with('[')
+        let is_about_the_cluster = ["Cluster", "Account", "Region", "Version", "Team", "Time"]
+            .contains(&line.split(':').next().unwrap_or_default());
+        (headings <= 1 && !is_about_the_cluster && !line.is_empty()) || line.starts_with(['[', '='])
     };
     body.lines().filter(is_kept).collect()
 }

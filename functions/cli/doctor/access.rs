@@ -141,7 +141,7 @@ async fn authorize(
 async fn plan(api: &Reader, groups: Result<Groups, ReadError>, wants: &Wants) -> (Vec<Read>, Vec<(Read, Failure)>) {
     let (mut reads, mut errors) = (Vec::new(), Vec::new());
     for (source, resource) in sources::resources().filter(|(source, _)| wants.reads(*source)) {
-        let may_be_absent = matches!(resource.fetch, Fetch::ListBeside(..));
+        let may_be_absent = matches!(resource.fetch, Fetch::ListBeside(..) | Fetch::ListFew(_));
         let read = |what: String, path: &str| Read {
             what,
             path: path.to_owned(),
@@ -150,7 +150,8 @@ async fn plan(api: &Reader, groups: Result<Groups, ReadError>, wants: &Wants) ->
         };
         match (resource.fetch, &groups) {
             (Fetch::TryGet(_) | Fetch::Discovery, _) => {}
-            (Fetch::ListRows(path), _) => reads.push(read(format!("{} elsewhere", resource.plural), path)),
+            (Fetch::ListShared(path), _) => reads.push(read(format!("{} elsewhere", resource.plural), path)),
+            (Fetch::ListFew(path), _) => reads.push(read(resource.plural.to_owned(), path)),
             (Fetch::ListBeside(other, path), _) => {
                 let other = reads.iter().find(|read: &&Read| read.what == other.plural);
                 if let Some(other) = other
@@ -179,6 +180,8 @@ async fn plan(api: &Reader, groups: Result<Groups, ReadError>, wants: &Wants) ->
             }
         }
     }
+    let mut seen = BTreeSet::new();
+    reads.retain(|read| seen.insert(read.what.clone()));
     let discovery =
         Read { what: "the API groups".to_owned(), path: "/apis".to_owned(), grant: Grant::Base, may_be_absent: false };
     (reads, errors.into_iter().next().map(|error| (discovery, error.failure)).into_iter().collect())

@@ -49,7 +49,28 @@ cluster.objects.push(daemon_set("logging", "collector", "registry.example/collec
             "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "namespace": "kube-system", "name": "coredns" },
             "data": { "Corefile": ".:53 { errors }" },
         }));
+        cluster.objects.extend(broken());
     })
+    .facing_new_nodes(&format!("TOKEN={SECRET}\nbootstrap.sh --cloud-config={SECRET}"))
+}
+
+const SECRET: &str = "hunter2";
+
+/// A StatefulSet in `kube-system` that is down, with its event, and a CronJob whose image has gone.
+fn broken() -> Vec<Value> {
+    let mut store = eks_vigil_testbed::stateful_set("kube-system", "store", "registry.example/store:v1");
+    store["status"]["readyReplicas"] = json!(0);
+    let container = &mut store["spec"]["template"]["spec"]["containers"][0];
+    (container["env"], container["args"]) = (json!([{ "name": "AWS_REGION", "value": SECRET }]), json!([SECRET]));
+    let job = json!({ "spec": deployment("shop", "backup", "bitnami/kubectl:1.30")["spec"] });
+    vec![
+        store,
+        json!({ "apiVersion": "batch/v1", "kind": "CronJob", "metadata": { "namespace": "shop", "name": "backup" }, "spec": { "jobTemplate": job } }),
+        json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": { "namespace": "kube-system", "name": "e" }, "type": "Warning",
+            "reason": "FailedMount", "involvedObject": { "kind": "Pod", "namespace": "kube-system", "name": "store-0" },
+        }),
+    ]
 }
 
 /// What can hold up an upgrade.
@@ -174,6 +195,7 @@ async fn live_and_saved_input_give_the_same_snapshot() {
         assert!(*live.state(source) == State::Ok && emptied != live, "the cluster above needs something in {source}");
     }
     let (live, saved) = (comparable(live), comparable(saved(&cluster)));
+    assert!(!live.to_string().contains(SECRET) && live["launchTemplates"].to_string().contains("--cloud-config"));
     for (field, value) in live.as_object().unwrap() {
         assert_eq!(*value, saved[field], "{field}: live, and saved");
     }

@@ -39,7 +39,7 @@ pub(in crate::saved) fn named_in(text: &str) -> Option<SourceName> {
     });
     let call = calls.filter(|(_, call)| text.contains(call)).max_by_key(|(_, call)| call.len());
     let names = |resource: &Resource| match (resource.fetch, resource.group, resource.plural) {
-        (Fetch::ListBeside(..) | Fetch::TryGet(_) | Fetch::ListRows(_), ..) => false,
+        (Fetch::ListBeside(..) | Fetch::ListFew(_) | Fetch::TryGet(_) | Fetch::ListShared(_), ..) => false,
         (Fetch::ListAckGroups, suffix, _) => text.contains(suffix),
         // Alone, "nodes" and "pods" are too common to count.
         (_, "", plural) => text.contains(&format!("{plural} is forbidden")) || text.contains(&format!("get {plural}")),
