@@ -127,3 +127,17 @@ fn twenty_silent_endpoints_are_waited_for_together() {
     drop((connections, listener));
     assert_eq!(report(child.wait_with_output().unwrap(), 3)["clusters"].as_array().unwrap().len(), 20);
 }
+
+#[test]
+fn the_wait_ends_when_an_update_has_failed_and_none_is_running() {
+    let failed =
+        eks_vigil_testbed::Update { status: "Failed".into(), ..eks_vigil_testbed::Update::to_version("u-1", "1.35") };
+    let eks = Eks::start([Cluster::new("prod").with(|cluster| cluster.updates.push(failed))]);
+    let output =
+        scan_with_kubernetes(&eks, &["--no-kubernetes", "--expect-version=1.35", "--wait=10m"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(
+        String::from_utf8_lossy(&output.stderr).trim(),
+        "prod: an update has failed and none is running, so the wait ends"
+    );
+}

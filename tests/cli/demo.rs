@@ -22,6 +22,8 @@ fn follows_an_upgrade_from_its_start_to_the_last_resolution() {
         "EKS Cluster Update Started",
         "9 checks, 0 messages",
         "[CRITICAL] prod: upgraded 1.34 to 1.35",
+        "Broke since the upgrade",
+        "workload-down: deployment/shop/checkout",
         "Fix:",
         "NodeSkew=4",
         "the upgrade is not complete",

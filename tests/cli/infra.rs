@@ -146,11 +146,11 @@ fn the_shipped_rbac_allows_what_the_sources_declare_and_no_more() {
     for (_, Resource { group, plural, fetch, grant, .. }) in sources::resources() {
         needed.entry(grant.clone()).or_default().extend(match fetch {
             Fetch::Discovery => Vec::new(),
-            Fetch::List(_) | Fetch::ListRows(_) | Fetch::ListIfServed | Fetch::ListBeside(..) => {
+            Fetch::List(_) | Fetch::ListShared(_) | Fetch::ListFew(_) | Fetch::ListIfServed | Fetch::ListBeside(..) => {
                 vec![format!("list {group}/{plural}")]
             }
             Fetch::ListAckGroups => vec![format!("list {ACK_GROUP}/{plural}")],
-            Fetch::TryGet(names) => names.iter().map(|name| format!("get {group}/{plural} {name}")).collect(),
+            Fetch::TryGet(names) => names().iter().map(|name| format!("get {group}/{plural} {name}")).collect(),
         });
     }
     assert_eq!(needed.len(), fs::read_dir(path("infra/kubernetes")).unwrap().count(), "a file that no source needs");

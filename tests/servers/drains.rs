@@ -95,7 +95,7 @@ fn a_budget_fails_exactly_when_an_eviction_would() {
     kube.load(&eks_vigil_testbed::Cluster::new("lab"));
     kube.apply_rbac(&checkout().join("infra/kubernetes/rbac.yaml"));
     rows.iter().for_each(|row| load(&kube, row));
-    let _controller = kube.count_disruptions();
+    let _controller = kube.run_controllers("disruption");
     wait_until("every budget has been counted", || {
         let (_, budgets) = kube.request("GET", "/apis/policy/v1/poddisruptionbudgets", Value::Null);
         budgets["items"].as_array().unwrap().iter().all(|budget| budget["status"]["conditions"].is_array())

@@ -24,3 +24,4 @@ mod shipped_rbac;
 mod terraform;
 mod testbed;
 mod watched;
+mod workloads;

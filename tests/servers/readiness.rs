@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::watched::{Watched, only, silent, total};
 
-fn vigil(prod: &Watched, args: &[&str]) -> (Option<i32>, Value) {
+pub(crate) fn vigil(prod: &Watched, args: &[&str]) -> (Option<i32>, Value) {
     let output = prod.installation.command("eks-vigil").args(args).arg("--format=json").output().unwrap();
     (output.status.code(), serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")))
 }
@@ -71,7 +71,9 @@ fn the_gate_waits_from_the_start_of_an_upgrade_until_it_is_complete() {
     assert!(progress.next().unwrap().contains("the control plane is not yet ACTIVE on 1.35"));
 
     prod.eks.change("prod", |cluster| (cluster.status, cluster.version) = ("ACTIVE".into(), "1.35".into()));
-    assert!(progress.any(|line| line.contains("node-skew karpenter/spot") && !line.contains("control plane")));
+    assert!(progress.any(|line| line.contains("node-skew karpenter/spot")
+        && line.contains("nodes moved")
+        && !line.contains("control plane")));
     only(prod.sweep(), "post-upgrade", "info");
     let gate = || vigil(&prod, &["scan", "prod", "--expect-version=1.35"]);
     let stored = || vigil(&prod, &["status", "prod"]).1["clusters"][0]["upgrade"].take();

@@ -73,6 +73,8 @@ fn the_json_report_has_its_fields() {
         check_scan(&["--format=json", "--target-version=1.35"]).report(),
         check_bucket(&["--target-version=1.35"]),
         check_bucket(&["--expect-version=1.34", &earlier]),
+        // No released snapshot has every source that is needed today.
+        Folder::of(&eks_vigil_testbed::Cluster::new("prod")).run(&[".", "--format=json"]).report(),
         Folder::new().run(&[bare_metal.to_str().unwrap(), "--format=json"]).report(),
     ];
     released::assert_fields("report-fields.txt", &reports);

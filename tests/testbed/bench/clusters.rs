@@ -24,7 +24,7 @@ pub fn one(rig: &Rig, results: &mut Results) {
     results.figure("one cluster: time over the floor", scan.time.div_duration_f64(floor), Target::AtMost(1.25));
     let eksup = peer::analyze(rig, &clusters, rig.settings.runs);
     compare("one cluster", &scan, eksup, described, 3.0, results);
-    results.figure("one cluster: Kubernetes requests", paths.len() as f64, Target::None);
+    results.figure("one cluster: Kubernetes requests", paths.len() as f64, Target::AtMost(12.0));
     results.figure("one cluster: Kubernetes connections", scan.kubernetes.connections as f64, Target::AtMost(1.0));
     results.figure("one private cluster: relay invocations", relay_invocations(rig) as f64, Target::AtMost(2.0));
 }
@@ -47,7 +47,7 @@ pub fn fleet(rig: &Rig, results: &mut Results) {
 
     let (catalogues, others): (Vec<_>, Vec<_>) = scan.calls.iter().partition(|call| is_catalogue(call));
     let each = others.len() as f64 / clusters.len() as f64;
-    results.figure(&format!("{name}: AWS calls a cluster, catalogues aside"), each, Target::AtMost(12.0));
+    results.figure(&format!("{name}: AWS calls a cluster, catalogues aside"), each, Target::AtMost(13.0));
     let repeats = catalogues.len() - BTreeSet::from_iter(catalogues.iter().map(|call| &call.target)).len();
     results.figure(&format!("{name}: catalogues fetched a second time"), repeats as f64, Target::AtMost(0.0));
 }

@@ -128,7 +128,7 @@ pub fn cold_start(rig: &Rig, results: &mut Results) {
         let timeout = if count == 1 { CALL_TIMEOUT } else { Installation::CHECK_TIMEOUT };
         figure(&format!("cold invocation, % of {timeout:?}"), percent(first.time, timeout), Target::Under(50.0));
         let own_calls = warm.calls.iter().filter(|call| !is_catalogue(call)).count();
-        figure("EKS and EC2 calls a cluster when warm", own_calls as f64 / count as f64, Target::AtMost(12.0));
+        figure("EKS and EC2 calls a cluster when warm", own_calls as f64 / count as f64, Target::AtMost(13.0));
         figure("catalogue calls when warm", (warm.calls.len() - own_calls) as f64, Target::AtMost(0.0));
     }
 }

@@ -63,7 +63,7 @@ enum Row {
     Paging,
     /// 20 endpoints that never answer
     Unreachable,
-    /// 5,000 nodes with 50 images each, and then with 5,000 Deployments and 2,000 budgets
+    /// 5,000 nodes with 50 images each, and then with 5,000 Deployments, 1,000 StatefulSets and 2,000 budgets
     Nodes,
 }
 

@@ -1,6 +1,6 @@
 //! One cluster as large as Kubernetes supports.
 
-use eks_vigil_testbed::{budget, deployment};
+use eks_vigil_testbed::{budget, deployment, stateful_set};
 
 use crate::functions::{CHECK_MEGABYTES, Deployed};
 use crate::results::{Results, Target};
@@ -8,7 +8,7 @@ use crate::rig::Rig;
 use crate::{floor, peer};
 
 pub fn nodes(rig: &Rig, results: &mut Results) {
-    let [nodes, deployments, budgets] = [5000, 5000, 2000].map(|count| rig.settings.scaled(count));
+    let [nodes, deployments, sets, budgets] = [5000, 5000, 1000, 2000].map(|count| rig.settings.scaled(count));
     let name = format!("{nodes} nodes");
     let mut cluster = rig.typical_clusters(1).remove(0);
     cluster.pools.iter_mut().for_each(|pool| (pool.nodes, pool.images) = (nodes / 2, 50));
@@ -22,9 +22,10 @@ pub fn nodes(rig: &Rig, results: &mut Results) {
         results.measured(&format!("{name}, eksup"), &eksup, floor);
     }
 
-    let name = format!("{name}, {deployments} Deployments and {budgets} budgets");
+    let name = format!("{name}, {deployments} Deployments, {sets} StatefulSets and {budgets} budgets");
     let named = |number: usize| (format!("team-{}", number % 50), format!("service-{number}"));
     rig.kube.put((0..deployments).map(named).map(|(team, name)| deployment(&team, &name, "registry.example/app:v1")));
+    rig.kube.put((0..sets).map(named).map(|(team, name)| stateful_set(&team, &name, "registry.example/store:v1")));
     rig.kube.put((0..budgets).map(named).map(|(team, name)| budget(&team, &name, 2)));
     let (scan, _) = rig.scan_one(&cluster);
     results.measured(&name, &scan, floor);

@@ -33,9 +33,11 @@ impl Cluster {
             },
             "health": { "issues": [] },
         });
-        if let Some(Endpoint { url, ca_pem }) = &self.endpoint {
+        let ca = self.endpoint.as_ref().map_or(super::MADE_UP_CA, |endpoint| &endpoint.ca_pem);
+        cluster["certificateAuthority"] =
+            json!({ "data": BASE64_STANDARD.encode(ca.repeat(self.authorities.len().max(1))) });
+        if let Some(Endpoint { url, .. }) = &self.endpoint {
             cluster["endpoint"] = json!(url);
-            cluster["certificateAuthority"] = json!({ "data": BASE64_STANDARD.encode(ca_pem) });
         }
         json!({ "cluster": patched(cluster, &self.patch) })
     }

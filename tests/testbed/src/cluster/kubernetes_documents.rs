@@ -88,6 +88,11 @@ pub fn deployment(namespace: &str, name: &str, image: &str) -> Value {
     workload("Deployment", namespace, name, json!({ "name": name, "image": image }), 2, 2)
 }
 
+/// A StatefulSet with two ready pods.
+pub fn stateful_set(namespace: &str, name: &str, image: &str) -> Value {
+    workload("StatefulSet", namespace, name, json!({ "name": name, "image": image }), 2, 2)
+}
+
 /// A PodDisruptionBudget with `minAvailable: 1` over this many ready pods of the workload `name`.
 pub fn budget(namespace: &str, name: &str, pods: u32) -> Value {
     json!({
@@ -121,7 +126,7 @@ fn workload(kind: &str, namespace: &str, name: &str, container: Value, pods: u32
         "selector": { "matchLabels": labels },
         "template": { "metadata": { "labels": labels }, "spec": { "containers": [container] } },
     });
-    let status = if kind == "Deployment" {
+    let status = if kind != "DaemonSet" {
         spec["replicas"] = json!(pods);
         json!({
             "observedGeneration": 1, "replicas": pods, "updatedReplicas": pods,

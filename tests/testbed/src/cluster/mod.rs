@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use jiff::Timestamp;
-pub use kubernetes_documents::{budget, daemon_set, deployment, webhook};
+pub use kubernetes_documents::{budget, daemon_set, deployment, stateful_set, webhook};
 use serde_json::{Value, json};
 
 use crate::{ACCOUNT, REGION, catalogue};
 
 /// Far enough ahead that no test finds an image stale by accident.
 const IMAGE_DATE: &str = "29990105";
+const MADE_UP_CA: &str = include_str!("made-up-ca.pem");
 const CREATED_AT: Timestamp = Timestamp::constant(1_735_732_800, 0);
 
 #[derive(Clone, Debug)]
@@ -40,6 +41,10 @@ pub struct Cluster {
     pub insights: Vec<Value>,
     /// The summaries that `ListCapabilities` gives.
     pub capabilities: Vec<Value>,
+    /// The members of the answers about CAs, Pod Identity associations and versions of launch templates.
+    pub authorities: Vec<Value>,
+    pub associations: Vec<Value>,
+    pub launch_templates: Vec<Value>,
     /// The free addresses in each of its two subnets.
     pub free_addresses: [u32; 2],
     /// Kubernetes objects besides the nodes and the add-ons' workloads.
@@ -69,10 +74,29 @@ impl Cluster {
             updates: Vec::new(),
             insights: Vec::new(),
             capabilities: Vec::new(),
+            authorities: Vec::new(),
+            associations: Vec::new(),
+            launch_templates: Vec::new(),
             free_addresses: [200; 2],
             objects: Vec::new(),
             patch: json!({}),
         }
+    }
+
+    /// It has what calls for the sources that most clusters do not need: a successor to its CA, a launch template with
+    /// `user_data`, and a controller that is about to lose its node's role.
+    pub fn facing_new_nodes(mut self, user_data: &str) -> Self {
+        let authority = |id, at, status| json!({ "id": id, "createdAt": at, "signingStatus": status });
+        self.authorities = vec![authority("old", 1_500_000_000, "IN_USE"), authority("new", 1_790_000_000, "NOT_USED")];
+        let data = json!({ "userData": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, user_data) });
+        self.launch_templates =
+            vec![json!({ "launchTemplateId": "lt-1", "versionNumber": 3, "launchTemplateData": data })];
+        self.pools[0].patch["launchTemplate"] = json!({ "id": "lt-1", "version": "3" });
+        self.pools[0].patch["amiType"] = json!("AL2_x86_64");
+        self.associations = vec![json!({ "namespace": "lb", "serviceAccount": "default" })];
+        self.objects.push(deployment("lb", "lb", "registry.example/aws-load-balancer-controller:v2.14.0"));
+        self.objects.push(json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "namespace": "lb", "name": "default" } }));
+        self
     }
 
     pub fn located(self, account: &str, region: &str) -> Self {
@@ -147,7 +171,7 @@ pub struct Endpoint {
 impl Endpoint {
     /// An endpoint with a well-formed CA that has signed nothing.
     pub fn untrusted(address: SocketAddr) -> Self {
-        Self { url: format!("https://{address}"), ca_pem: include_str!("made-up-ca.pem").into() }
+        Self { url: format!("https://{address}"), ca_pem: MADE_UP_CA.into() }
     }
 }
 

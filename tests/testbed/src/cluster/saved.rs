@@ -9,7 +9,9 @@ use super::{Cluster, deployment};
 use crate::catalogue;
 
 /// Most clusters here have none of these, and only a typed list shows that.
-const TYPED_LISTS: [(&str, &str); 5] = [
+const TYPED_LISTS: [(&str, &str); 7] = [
+    ("apps/v1", "StatefulSet"),
+    ("batch/v1", "CronJob"),
     ("v1", "Pod"),
     ("policy/v1", "PodDisruptionBudget"),
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
@@ -40,6 +42,9 @@ impl Cluster {
         for pool in self.node_groups() {
             add(&format!("describe-nodegroup-{}", pool.name), self.describe_node_group(pool));
         }
+        add("list-certificate-authorities", json!({ "certificateAuthorities": self.authorities }));
+        add("list-pod-identity-associations", json!({ "associations": self.associations }));
+        add("launch-templates", json!({ "LaunchTemplateVersions": self.launch_templates }));
         add("subnets", json!({ "Subnets": self.subnets() }));
         for insight in self.insights.iter().filter(|insight| insight["id"].is_string()) {
             add(

@@ -18,6 +18,12 @@ pub(super) fn answer(world: &World, request: &Request) -> String {
                 xml(&json!({ "DescribeInstanceImageMetadataResponse": { "instanceImageMetadataSet": instances } }));
             return renamed.iter().fold(set, |set, (cli, xml)| set.replace(cli, xml));
         }
+        "DescribeLaunchTemplateVersions" => {
+            let id = request.get("LaunchTemplateId").unwrap_or_default();
+            let versions: Vec<_> =
+                here.flat_map(|it| &it.launch_templates).filter(|it| it["launchTemplateId"] == id).collect();
+            json!({ "launchTemplateVersionSet": versions })
+        }
         // Only eksup, the benchmark's peer, asks for others.
         _ => json!({ "volumeSet": [], "reservationSet": [] }),
     };

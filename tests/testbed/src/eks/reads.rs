@@ -87,6 +87,12 @@ fn about_cluster(cluster: &Cluster, request: &Request, page_size: Option<usize>)
             Ok(json!({ "accessEntry": { "principalArn": role, "username": username } }))
         }
         "ListCapabilities" => page("capabilities", cluster.capabilities.clone()),
+        "ListCertificateAuthorities" => page("certificateAuthorities", cluster.authorities.clone()),
+        "DescribeCertificateAuthority" => {
+            let authority = cluster.authorities.iter().find(|authority| authority["id"] == name);
+            Ok(json!({ "certificateAuthority": authority.ok_or_else(|| not_found("CA", name))? }))
+        }
+        "ListPodIdentityAssociations" => page("associations", cluster.associations.clone()),
         "ListFargateProfiles" => page("fargateProfileNames", Vec::new()),
         _ => Err(unknown_operation(request)),
     }

@@ -75,10 +75,10 @@ impl KubeApi {
         Endpoint { url: format!("https://{}", self.address), ca_pem: self.ca_pem.clone() }
     }
 
-    /// Starts the controller that writes the status of disruption budgets. It stops when the result is dropped.
-    pub fn count_disruptions(&self) -> impl Drop + use<> {
+    /// Starts some of Kubernetes' own controllers, such as `disruption`. They stop when the result is dropped.
+    pub fn run_controllers(&self, names: &str) -> impl Drop + use<> {
         let mut command = clean_command(tool("kube-controller-manager"));
-        command.args(["--controllers=disruption", "--leader-elect=false", "--secure-port=0", "--kubeconfig"]);
+        command.args(["--controllers", names, "--leader-elect=false", "--secure-port=0", "--kubeconfig"]);
         Process::spawn(command.arg(self.admin_kubeconfig()))
     }
 

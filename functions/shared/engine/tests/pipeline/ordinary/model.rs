@@ -71,6 +71,8 @@ pub(super) struct Model {
     pub(super) addons_are_managed: bool,
     /// Kubernetes does not answer for a moment.
     pub(super) is_unreachable: bool,
+    /// The pods that the application `shop/cart` wants, and those that would be ready if there were nodes.
+    pub(super) cart: (u32, u32),
     pub(super) update: Option<(UpdateTarget, Timestamp)>,
     pub(super) fault: Option<Fault>,
     pub(super) outage: Option<Outage>,
@@ -90,6 +92,7 @@ impl Model {
             has_early_node: false,
             addons_are_managed: false,
             is_unreachable: false,
+            cart: (2, 2),
             update: None,
             fault: None,
             outage: None,
@@ -109,6 +112,8 @@ impl Model {
         self.add_addons(&mut sample);
         self.add_controller(&mut sample);
         add_harmless_budgets(&mut sample);
+        let has_room = self.instances().1 > 0 && !matches!(self.power, Power::Draining | Power::Deleting);
+        sample.application("shop", "cart", self.cart.0, if has_room { self.cart.1 } else { 0 });
         if let Some((target, since)) = &self.update {
             let version = (*target == UpdateTarget::Cluster).then(|| minor(self.control_plane + 1));
             sample.start_update(target.clone(), version, *since);
@@ -254,6 +259,7 @@ impl Model {
             mutating: true,
             service,
             takes_every_pod: true,
+            trusted_until: None,
         });
     }
 

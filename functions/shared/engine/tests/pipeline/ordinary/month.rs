@@ -68,6 +68,7 @@ impl Month {
                 self.phases(start, &[(Power::Churning, 10), (Power::Up, 1)]);
             }
         }
+        self.run_application(day);
         if day % 7 == 0 {
             self.phases(day * DAY + 9 * HOUR, &[(Power::Busy, 55), (Power::Up, 1)]);
         }
@@ -79,6 +80,17 @@ impl Month {
         if self.random.u8(..4) == 0 {
             self.roll(day * DAY + 7 * HOUR, |_| ());
         }
+    }
+
+    /// It is deployed anew, scaled to zero for a while, and, well apart from any upgrade, crashes for hours.
+    fn run_application(&mut self, day: i64) {
+        let is_after_an_upgrade = UPGRADE_DAYS.iter().any(|upgrade| (0..=7).contains(&(day - upgrade)));
+        let outage = if is_after_an_upgrade { self.random.i64(1..8) } else { self.random.i64(1..3 * HOUR) };
+        let start = day * DAY + 2 * HOUR;
+        self.at(start, |it| it.cart = (2, 0));
+        self.at(start + outage, |it| it.cart = (2, 2));
+        self.at(start + 4 * HOUR, |it| it.cart = (0, 0));
+        self.at(start + 6 * HOUR, |it| it.cart = (2, 2));
     }
 
     fn roll(&mut self, start: i64, at_end: impl Fn(&mut Model) + 'static) {
