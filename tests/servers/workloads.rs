@@ -54,7 +54,7 @@ fn a_deployment_that_goes_down_with_an_upgrade_fails_the_gate_with_its_pods_reas
     let text = report.to_string();
     assert!(text.contains("The cluster says: \\\"ImagePullBackOff: not found"), "{report:#}");
     assert!(!text.contains("hunter2") && !text.contains("\\u001b"));
-    assert!(only(prod.sweep(), "post-upgrade", "warning").body.contains("ImagePullBackOff"));
+    assert!(only(prod.sweep(), "post-upgrade", "info").body.contains("ImagePullBackOff"));
 
     wait_until("it is back", || set_pods(&prod, &running) == 2 && ready() == 2);
     drop(controllers);
