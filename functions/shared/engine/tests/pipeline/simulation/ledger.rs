@@ -183,7 +183,8 @@ impl Ledger {
         }
     }
 
-    pub(super) fn delivered(&mut self, message: &Message) {
+    /// `taken_at` is when its sender last wrote the item.
+    pub(super) fn delivered(&mut self, message: &Message, taken_at: Timestamp) {
         let notice = message.own();
         let says_the_same = |earlier: &Message| *earlier == Message { id: earlier.id.clone(), ..message.clone() };
         if let Some(earlier) = self.heard.iter().find(|earlier| earlier.id == message.id || says_the_same(earlier)) {
@@ -200,6 +201,10 @@ impl Ledger {
             |other: &Message| other.own().entries().any(|it| notice.entries().any(|own| own.key == it.key));
         let later =
             self.heard.iter().find(|it| it.route == message.route && it.at > message.at && shares_a_finding(it));
+        // A page cannot call back what another check has already taken to send, and does not wait for it.
+        if !message.is_page() && later.is_some_and(|page| page.is_page() && taken_at <= page.at) {
+            return self.cover("a message");
+        }
         self.require(later.is_none(), IN_ORDER, (later, message));
         self.cover(if message.own().merged > 0 { "a merged message" } else { "a message" });
         let mut view = self.views.remove(&message.route).unwrap_or_default();

@@ -52,6 +52,7 @@ pub(super) struct Process<'a> {
     /// What it last saw, until that is committed.
     look: Mutex<Option<Look>>,
     was_blind: Mutex<bool>,
+    wrote_at: Mutex<Timestamp>,
 }
 
 async fn pause() {
@@ -72,7 +73,7 @@ async fn between_pauses<T>(call: impl Future<Output = T>) -> T {
 
 impl<'a> Process<'a> {
     pub(super) fn new(world: &'a World) -> Self {
-        Self { world, look: Mutex::default(), was_blind: Mutex::default() }
+        Self { world, look: Mutex::default(), was_blind: Mutex::default(), wrote_at: Mutex::default() }
     }
 
     async fn write(
@@ -86,6 +87,9 @@ impl<'a> Process<'a> {
             return failure;
         }
         let result = write.await;
+        if result.is_ok() {
+            *self.wrote_at.lock().unwrap() = self.world.pipeline.clock.now();
+        }
         // A look outlives a write that lost to a delivery.
         let is_commit = result.is_ok() && state.is_none_or(|state| state.checked_revision == state.revision);
         match (&result, self.look.lock().unwrap().take_if(|_| is_commit)) {
@@ -155,7 +159,7 @@ impl MessagePublisher for Process<'_> {
                     error: PortError::new("sns:Publish", "the topic does not exist"),
                 });
             }
-            self.world.ledger().delivered(message);
+            self.world.ledger().delivered(message, *self.wrote_at.lock().unwrap());
             Ok(())
         })
         .await
