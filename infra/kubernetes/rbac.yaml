@@ -5,7 +5,7 @@ metadata:
   name: eks-vigil
 rules:
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [namespaces, nodes]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]

@@ -162,7 +162,15 @@ impl<'a> EksCluster<'a> {
         let (control_plane, addons) = (described.cluster.version, Some(self.addons.clone()));
         match api {
             Ok(api) => Connection::Open(
-                KubernetesCluster { api, wants, control_plane, addons, shared: Default::default() }.into(),
+                KubernetesCluster {
+                    api,
+                    wants,
+                    control_plane,
+                    addons,
+                    applications: Mutex::default(),
+                    shared: Default::default(),
+                }
+                .into(),
             ),
             Err(failure) => Connection::Failed(failure, wants),
         }
@@ -222,7 +230,14 @@ pub(crate) async fn read_kubernetes(
     cluster: Option<Cluster>,
 ) -> Box<Snapshot> {
     let control_plane = cluster.as_ref().and_then(|cluster| cluster.version);
-    let reads = KubernetesCluster { api, wants, control_plane, addons: None, shared: Default::default() };
+    let reads = KubernetesCluster {
+        api,
+        wants,
+        control_plane,
+        addons: None,
+        applications: Mutex::default(),
+        shared: Default::default(),
+    };
     let mut snapshot = snapshot_of(reads.read().await);
     (snapshot.provider, snapshot.cluster) = (Provider::Kubernetes, Source::ok(cluster));
     last_round::complete(&mut snapshot, policy, None, Some(&reads)).await;
@@ -256,6 +271,7 @@ pub(crate) struct KubernetesCluster<'a> {
     pub(crate) wants: Wants,
     addons: Option<Pending<'a, Source<Members<ManagedAddon>>>>,
     pub(crate) control_plane: Option<Minor>,
+    pub(crate) applications: Mutex<BTreeSet<String>>,
     shared: SharedReads,
 }
 
@@ -277,6 +293,8 @@ impl KubernetesCluster<'_> {
         let mut writes = join_all(reads).await;
         let relay = (self.api.transports.relay_fault(), self.api.transports.has_outdated_relay());
         writes.push(write(move |snapshot| (snapshot.relay_fault, snapshot.has_outdated_relay) = relay));
+        let applications = std::mem::take(&mut *lock(&self.applications));
+        writes.push(write(|snapshot| snapshot.applications = applications));
         writes
     }
 

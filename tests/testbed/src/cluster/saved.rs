@@ -9,7 +9,8 @@ use super::{Cluster, deployment};
 use crate::catalogue;
 
 /// Most clusters here have none of these, and only a typed list shows that.
-const TYPED_LISTS: [(&str, &str); 7] = [
+const TYPED_LISTS: [(&str, &str); 8] = [
+    ("v1", "Namespace"),
     ("apps/v1", "StatefulSet"),
     ("batch/v1", "CronJob"),
     ("v1", "Pod"),

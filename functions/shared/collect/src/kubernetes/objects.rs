@@ -62,6 +62,12 @@ objects! {
         pub(crate) instance: Option<Scalar>,
         #[serde(rename = "app.kubernetes.io/part-of")]
         pub(crate) part_of: Option<Scalar>,
+        #[serde(rename = "argocd.argoproj.io/instance")]
+        application: Option<Scalar>,
+        #[serde(rename = "kustomize.toolkit.fluxcd.io/name")]
+        kustomization: Option<Scalar>,
+        #[serde(rename = "helm.toolkit.fluxcd.io/name")]
+        flux_release: Option<Scalar>,
         #[serde(rename = "k8s-app")]
         pub(crate) app: Option<Scalar>,
         #[serde(rename = "kubernetes.io/service-name")]
@@ -84,6 +90,9 @@ objects! {
     pub(crate) struct Annotations {
         #[serde(rename = "meta.helm.sh/release-name")]
         pub(crate) helm_release: Option<String>,
+        /// The Application's name, a colon and the object's own.
+        #[serde(rename = "argocd.argoproj.io/tracking-id")]
+        tracking_id: Option<String>,
         #[serde(rename = "eks.amazonaws.com/role-arn")]
         pub(crate) role_arn: Option<String>,
         #[serde(rename = "kubernetes.io/config.mirror")]
@@ -95,6 +104,7 @@ objects! {
     }
 }
 
+pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 /// A proxy in front of the API server may know no Tables.
 pub(crate) const TABLE_OR_LIST: &str = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json";
 
@@ -106,6 +116,21 @@ pub(crate) fn position(columns: &[Column], name: &str) -> Option<usize> {
 /// Whether a name is safe to put into a path or a selector.
 pub(crate) fn is_label(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+impl Metadata {
+    pub(crate) fn synced_by(&self) -> Option<String> {
+        let Self { labels, annotations, .. } = self;
+        let named = |kind: &str, label: &Option<Scalar>| Some(format!("{kind} {}", label.as_ref()?.0));
+        let tracked = annotations.tracking_id.as_ref().and_then(|id| Some(Scalar(id.split_once(':')?.0.to_owned())));
+        named("Argo CD Application", &tracked.or_else(|| labels.application.clone()))
+            .or_else(|| named("Flux HelmRelease", &labels.flux_release))
+            .or_else(|| named("Flux Kustomization", &labels.kustomization))
+    }
+
+    pub(crate) fn deployer(&self) -> Option<String> {
+        self.synced_by().or_else(|| Some(format!("Helm release {}", self.annotations.helm_release.as_ref()?)))
+    }
 }
 
 impl Condition {

@@ -19,6 +19,7 @@ pub(super) static DEPLOYMENTS_SOURCE: Declaration = Declaration {
     then: None,
     save: |_, _| Vec::new(),
     join: |_, snapshot| {
+        snapshot.applications = saved_deployments(snapshot).data.into_iter().map(Workload::subject).collect();
         snapshot.deployments = only(&saved_deployments(snapshot), is_worth_keeping);
         Ok(())
     },
@@ -35,6 +36,7 @@ pub(super) static STATEFUL_SETS_SOURCE: Declaration = Declaration {
     },
     join: |files, snapshot| {
         snapshot.stateful_sets.data = workloads::joined(files, |part| &part.stateful_sets.data)?;
+        snapshot.applications.extend(snapshot.stateful_sets.data.iter().map(Workload::subject));
         snapshot.stateful_sets.data.retain(is_worth_keeping);
         Ok(())
     },
@@ -98,7 +100,12 @@ static CRON_JOBS: Resource = Resource {
 
 pub(crate) async fn read(cluster: &KubernetesCluster<'_>, kind: WorkloadKind) -> Source<Vec<Workload>> {
     let is_kept = |it: &Workload| is_worth_keeping(it) || (kind == WorkloadKind::Deployment && is_controller(it));
-    cluster.api.list(path(kind), |object: WorkloadObject| Some(object.into_workload(kind)).filter(is_kept)).await.into()
+    let keep = |object: WorkloadObject| {
+        let workload = object.into_workload(kind);
+        eks_vigil_aws::lock(&cluster.applications).extend((kind != WorkloadKind::CronJob).then(|| workload.subject()));
+        is_kept(&workload).then_some(workload)
+    };
+    cluster.api.list(path(kind), keep).await.into()
 }
 
 /// Saved Deployments are all among the workloads.

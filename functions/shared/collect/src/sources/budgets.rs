@@ -75,6 +75,7 @@ impl From<BudgetObject> for Budget {
             selector.match_labels.into_iter().map(equals).chain(selector.match_expressions).collect()
         };
         let least = spec.min_available.map(|value| format!("minAvailable {}", value.0));
+        let deployer = metadata.deployer();
         let owner = metadata.owner_references.into_iter().find(|owner| owner.controller).map(|owner| OwnerObject {
             group: owner.api_version.0.split_once('/').map(|(group, _)| group.to_owned()).unwrap_or_default(),
             kind: owner.kind.0,
@@ -82,6 +83,7 @@ impl From<BudgetObject> for Budget {
         });
         Self {
             owner,
+            deployer,
             namespace: metadata.namespace,
             name: metadata.name,
             selector: spec.selector.map(terms),

@@ -170,6 +170,7 @@ impl From<PoolObject> for NodePool {
         let registration = status.conditions.iter().find(|it| it.r#type.0 == "NodeRegistrationHealthy");
         let Template { metadata: TemplateMetadata { labels }, spec: template } = spec.template;
         Self {
+            deployer: metadata.deployer(),
             name: metadata.name,
             node_class: template.node_class_ref.name,
             is_auto: template.node_class_ref.group == AUTO_GROUP,
@@ -193,6 +194,7 @@ impl ClassObject {
         let image = |term: Term| term.alias.or(term.id).or(term.name).or(term.ssm_parameter).unwrap_or("tags".into());
         let images: Vec<_> = spec.ami_selector_terms.into_iter().map(image).collect();
         NodeClass {
+            deployer: metadata.deployer(),
             name: metadata.name,
             ready: status.conditions.iter().find(|it| it.r#type.0 == "Ready").map(Condition::is_true),
             issues: status.issues(|ready| !ready.is_true()),

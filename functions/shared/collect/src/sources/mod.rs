@@ -21,6 +21,7 @@ mod karpenter;
 mod kube_vip;
 mod launch_templates;
 mod metallb;
+mod namespaces;
 pub(crate) mod nodegroups;
 mod nodes;
 #[cfg(test)]
@@ -68,6 +69,7 @@ fn declaration(source: SourceName) -> &'static Declaration {
         SourceName::Authorities => &authorities::SOURCE,
         SourceName::Associations => &roles::ASSOCIATIONS_SOURCE,
         SourceName::ServiceAccounts => &roles::ACCOUNTS_SOURCE,
+        SourceName::Namespaces => &namespaces::SOURCE,
         SourceName::Events => &events::SOURCE,
         SourceName::Budgets => &budgets::SOURCE,
         SourceName::Pods => &pods::SOURCE,

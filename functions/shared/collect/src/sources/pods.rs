@@ -7,7 +7,7 @@ use futures::{StreamExt, join, stream};
 use jiff::{SignedDuration, Timestamp};
 
 use super::prelude::*;
-use crate::kubernetes::{AT_ONCE, objects::OwnerReference, selecting};
+use crate::kubernetes::{AT_ONCE, objects::METADATA, objects::OwnerReference, selecting};
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::kubernetes(&[&PODS], |cluster| read(cluster).boxed()),
@@ -18,7 +18,6 @@ pub(super) static SOURCE: Declaration = Declaration {
 };
 
 const PATH: &str = "/api/v1/pods";
-const METADATA: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 /// A budget does not protect a pod in any other phase.
 const RUNNING: &str = "status.phase=Running";
 

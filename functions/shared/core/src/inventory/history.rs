@@ -18,6 +18,19 @@ pub struct History {
     pub has_trailing_pool_at_zero: bool,
     /// When its minor last changed, or began to.
     pub upgraded_at: Option<Timestamp>,
+    /// When it was last seen with an upgrade unfinished, or with a lasting finding that fails the gate.
+    pub unsettled_at: Option<Timestamp>,
+    pub breakages: Vec<Breakage>,
     /// Since when each subject of `workload-down` is known to have been down. `None` when nothing is remembered.
     pub down_since: Option<BTreeMap<String, Timestamp>>,
+}
+
+/// Something that broke when the cluster went to a minor.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Breakage {
+    pub to: Minor,
+    /// What another cluster must run to be told: a controller, an add-on with its version, or a workload.
+    pub of: String,
+    /// A controller's release.
+    pub release: Option<String>,
 }

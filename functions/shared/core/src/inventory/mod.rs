@@ -12,6 +12,7 @@ pub mod needs;
 mod policy;
 pub(crate) mod pools;
 mod support;
+pub mod teams;
 pub mod workloads;
 
 use std::{collections::BTreeSet, sync::LazyLock};
@@ -23,7 +24,7 @@ pub use self::{
     addons::AddonSummary,
     controllers::{all_definitions, definitions_to_read, is_controller},
     drains::PodSearch,
-    history::History,
+    history::{Breakage, History},
 };
 pub use self::{policy::*, pools::PoolSummary, support::*};
 use crate::snapshot::UpdateTarget;

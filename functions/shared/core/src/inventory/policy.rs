@@ -33,6 +33,8 @@ pub struct Policy {
     pub rules: BTreeMap<&'static str, RuleSettings>,
     pub silences: Vec<Silence>,
     pub team_tag: String,
+    /// The label that names a namespace's team.
+    pub team_label: String,
     /// Empty in the Lambdas.
     pub invocation: Invocation,
 }
@@ -53,6 +55,7 @@ impl Default for Policy {
             rules: BTreeMap::new(),
             silences: Vec::new(),
             team_tag: "team".to_owned(),
+            team_label: "team".to_owned(),
             invocation: Invocation::default(),
         }
     }

@@ -22,6 +22,15 @@ impl Support {
         self.days_to_forced_upgrade.is_some_and(|days| days <= NEAR_DAYS)
     }
 
+    /// Neither a forced upgrade nor the start of extended support's price is near.
+    pub(crate) fn is_distant(&self) -> bool {
+        const MONTH: i64 = 30;
+        let gap =
+            self.forced_upgrade.zip(self.standard_ends).map(|(forced, end)| forced.duration_since(end).as_hours() / 24);
+        let days_of_standard = self.days_to_forced_upgrade.zip(gap).map(|(days, gap)| days - gap);
+        !self.is_near() && days_of_standard.is_some_and(|days| !(0..=MONTH).contains(&days))
+    }
+
     /// A cluster that declines extended support is upgraded instead.
     pub(crate) fn is_extended_by(&self, time: Timestamp) -> bool {
         self.standard_ends.is_some_and(|end| end <= time) && self.forced_upgrade != self.standard_ends

@@ -65,14 +65,17 @@ impl ClusterId {
 
     /// `None` in the isolated partitions, whose consoles have no public address.
     pub fn console_url(&self) -> Option<String> {
-        let Self { region, name, .. } = self;
-        let host = match self.partition.as_str() {
+        Some(format!("https://{}/eks/home?region={}#/clusters/{}", self.console_host()?, self.region, self.name))
+    }
+
+    pub fn console_host(&self) -> Option<String> {
+        let region = &self.region;
+        Some(match self.partition.as_str() {
             "aws" => format!("{region}.console.aws.amazon.com"),
             "aws-us-gov" => "console.amazonaws-us-gov.com".to_owned(),
             "aws-cn" => "console.amazonaws.cn".to_owned(),
             _ => return None,
-        };
-        Some(format!("https://{host}/eks/home?region={region}#/clusters/{name}"))
+        })
     }
 }
 

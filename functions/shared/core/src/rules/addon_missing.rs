@@ -72,6 +72,9 @@ fn judge(inventory: &Inventory, addon: &Addon) -> Answer {
 
 fn fix(inventory: &Inventory, addon: &Addon) -> Fix {
     let restore = match addon.workload {
+        Some(workload) if addon.name == COREDNS && workload.deployer().is_some() => {
+            Fix::advice("Give it at least 2 replicas.")
+        }
         Some(workload) if addon.name == COREDNS => Fix::new("Scale it back up:").change(
             inventory.shell().in_cluster(remedy::addon::kubectl(inventory, "scale", workload).words("--replicas 2")),
         ),

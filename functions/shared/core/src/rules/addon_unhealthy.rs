@@ -3,7 +3,7 @@ use crate::inventory::addons::{VPC_CNI, wants_pods};
 use crate::snapshot::{State, Workload, WorkloadKind};
 
 pub(super) static RULE: Rule = Rule {
-    id: "addon-unhealthy",
+    id: super::ADDON_UNHEALTHY,
     manual: Manual {
         summary: "An add-on is degraded, or its pods are not ready",
         severity: "warning; critical when a core add-on has no ready pod",

@@ -5,7 +5,7 @@ use crate::inventory::controllers::{Controller, KARPENTER};
 use crate::snapshot::Workload;
 
 pub(super) static RULE: Rule = Rule {
-    id: "controller-unhealthy",
+    id: super::CONTROLLER_UNHEALTHY,
     manual: Manual {
         summary: "A well-known controller lacks ready pods",
         severity: "warning; critical when it replaces a core add-on and has no ready pod",

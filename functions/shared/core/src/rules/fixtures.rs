@@ -294,6 +294,7 @@ fn a_needed_source_that_is_unread_leaves_no_all_clear_and_says_what_would_settle
 
     let only_in_plan = [VersionCatalogue, Insights, Subnets, Budgets, Pods, NodePools, CronJobs];
     let unneeded = [
+        Namespaces,
         AckResources,
         KubeVip,
         Metallb,

@@ -16,6 +16,8 @@ pub use self::rule::{Column, InGate, InPlan, Manual, Part, Role, Rule, Scope, Su
 pub(crate) use self::{addon_incompatible::RULE as ADDON_INCOMPATIBLE, support_ending::RULE as SUPPORT_ENDING};
 pub(crate) use self::{answer::Answer, needs::lacking};
 
+pub(crate) const ADDON_UNHEALTHY: &str = "addon-unhealthy";
+pub(crate) const CONTROLLER_UNHEALTHY: &str = "controller-unhealthy";
 pub const UPDATE_FAILED: &str = "update-failed";
 pub const WORKLOAD_DOWN: &str = "workload-down";
 /// The rule that reports a failed read rather than a fault of the cluster.

@@ -175,6 +175,7 @@ impl Sample {
         let budgets = &mut self.snapshot.budgets.data;
         budgets.retain(|budget| (&*budget.namespace, &*budget.name) != (namespace, name));
         budgets.push(Budget {
+            deployer: None,
             namespace: namespace.to_owned(),
             name: name.to_owned(),
             selector: Some(vec![app]),

@@ -23,6 +23,9 @@ pub struct Budget {
     pub status: Option<BudgetStatus>,
     /// The object that controls it, and would undo an edit.
     pub owner: Option<OwnerObject>,
+    /// The Application or release that would undo a change made with kubectl.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployer: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, derive_more::Display)]
@@ -162,6 +165,9 @@ pub struct NodePool {
     /// Its `NodeRegistrationHealthy` is true.
     pub registers_nodes: bool,
     pub reserved_labels: BTreeSet<String>,
+    /// The Application or release that would undo a change made with kubectl.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployer: Option<String>,
 }
 
 /// An EC2NodeClass, or a NodeClass of Auto Mode.
@@ -178,6 +184,9 @@ pub struct NodeClass {
     pub is_auto: bool,
     pub is_amazon_linux_2: bool,
     pub kubelet: super::KubeletSettings,
+    /// The Application or release that would undo a change made with kubectl.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployer: Option<String>,
 }
 
 impl NodeClass {

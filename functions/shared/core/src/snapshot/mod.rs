@@ -104,6 +104,8 @@ macro_rules! sources {
             pub notes: Vec<Fix>,
             $(pub $field: Source<$data>,)*
             pub addon_settings: AddonSettings,
+            /// The subject of every Deployment and StatefulSet, since most are not kept.
+            pub applications: BTreeSet<String>,
             /// By the name of a controller's CRD: the old versions that it still lists as stored. Read if it can be.
             pub old_stored_versions: BTreeMap<String, Vec<String>>,
         }
@@ -166,6 +168,7 @@ sources! {
     Authorities(Eks, "The list of the cluster's CAs") authorities: Vec<Authority>,
     Associations(Eks, "The list of Pod Identity associations") associations: Vec<ServiceAccount>,
     ServiceAccounts(Kubernetes, "The list of the controllers' service accounts") service_accounts: Vec<ServiceAccount>,
+    Namespaces(Kubernetes, "The list of namespaces") namespaces: BTreeMap<String, Tags>,
     Events(Kubernetes, "What the cluster says of its failures") events: Vec<Remark>,
 }
 

@@ -48,6 +48,9 @@ pub struct Workload {
     pub on_delete: bool,
     /// From the annotation `meta.helm.sh/release-name`. The `managed-by: Helm` label is on EKS's own copy too.
     pub helm_release: Option<String>,
+    /// What keeps it in step with Git, as in "Argo CD Application shop".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub synced_by: Option<String>,
     pub service_account: Option<String>,
     /// The label `app.kubernetes.io/name`, or else `k8s-app`.
     pub product_label: Option<String>,
@@ -97,6 +100,11 @@ impl Workload {
     /// As results name it: `deployment/shop/cart`.
     pub fn subject(&self) -> String {
         format!("{}/{}/{}", <&str>::from(self.kind).to_lowercase(), self.namespace, self.name)
+    }
+
+    /// What would undo a change made with kubectl.
+    pub(crate) fn deployer(&self) -> Option<String> {
+        self.synced_by.clone().or_else(|| Some(format!("Helm release {}", self.helm_release.as_ref()?)))
     }
 
     pub fn object(&self) -> ObjectName {

@@ -77,6 +77,7 @@ impl WorkloadObject {
         let pod = if kind == WorkloadKind::CronJob { spec.job_template.spec.template.spec } else { spec.template.spec };
         Workload {
             kind,
+            synced_by: metadata.synced_by(),
             namespace: metadata.namespace,
             name: metadata.name,
             containers: pod.containers.iter().map(Container::from).collect(),

@@ -258,7 +258,9 @@ fn by_hand(inventory: &Inventory, addon: &Addon, path: &[&AddonVersion], version
     let (Some(workload), Some(container)) = (addon.workload, addon.container()) else {
         return Fix::advice(format!("{either} with the tool that installed it."));
     };
-    if let Some(release) = &workload.helm_release {
+    if let Some(deployer) = &workload.synced_by {
+        Fix::advice(format!("{either} in the source of the {deployer}."))
+    } else if let Some(release) = &workload.helm_release {
         let values = inventory.shell().helm().words("get values").arg(release).flag("-n", &workload.namespace);
         Fix::advice(format!("{either} by upgrading the Helm release {release}. The values to keep:")).inspect(values)
     } else if [COREDNS, KUBE_PROXY].contains(&name) {

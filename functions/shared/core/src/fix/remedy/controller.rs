@@ -50,6 +50,9 @@ pub(crate) fn catch_up(
 
 fn with_owner(inventory: &Inventory, controller: &Controller, workload: &Workload, advice: &str) -> Fix {
     let fix = Fix::advice(format!("{advice} The releases are listed at {}", controller.project.source));
+    if let Some(deployer) = &workload.synced_by {
+        return fix.say(format!("Do that in the source of the {deployer}."));
+    }
     match &workload.helm_release {
         Some(helm) => fix
             .say(format!("The Helm release {helm} owns it. The values to keep:"))

@@ -41,6 +41,11 @@ pub(crate) fn recipe(inventory: &Inventory, addon: &Addon) -> Fix {
         let left = addon::kubectl(inventory, "get", workload).words("--ignore-not-found -o name)");
         Command::new("left=").join("$(", left).joined(" && [ -z \"$left\" ]")
     } else {
+        if let Some(deployer) = &workload.synced_by {
+            fix = fix.advise(format!(
+                "First have the {deployer} stop syncing it, without pruning it, or the two will undo each other."
+            ));
+        }
         if let Some(release) = &workload.helm_release {
             fix = fix.advise(format!(
                 "The Helm release {release} owns it now. Stop upgrading that release, but do not uninstall it. EKS \
