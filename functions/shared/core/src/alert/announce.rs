@@ -27,7 +27,8 @@ pub(super) struct CheckContext<'a> {
 
 pub(super) fn announce(state: &mut ClusterState, check: &CheckContext) {
     for &audience in check.settings.audiences {
-        let messages = Listener { audience, check }.tell(state);
+        let has_cluster = audience.route.takes_team(state.known.tags.get(&check.settings.policy.team_tag));
+        let messages = Listener { audience, check, has_cluster }.tell(state);
         state.pending.extend(messages);
     }
     if !check.settings.counts_pages {
@@ -102,6 +103,8 @@ fn worst(entries: &[Entry]) -> Option<Severity> {
 struct Listener<'a> {
     audience: Audience<'a>,
     check: &'a CheckContext<'a>,
+    /// False for the route of a team that only has namespaces here, and so no part in the cluster's upgrade.
+    has_cluster: bool,
 }
 
 impl Listener<'_> {
@@ -186,7 +189,7 @@ impl Listener<'_> {
     }
 
     fn takes_upgrade(&self) -> bool {
-        self.check.upgrade.is_some() && self.is_live() && self.takes(MessageKind::PostUpgrade)
+        self.check.upgrade.is_some() && self.has_cluster && self.is_live() && self.takes(MessageKind::PostUpgrade)
     }
 
     /// `severity` is the worst of what this check opens or closes on the route.
@@ -218,7 +221,7 @@ impl Listener<'_> {
         for (key, finding) in &mut known.findings {
             let Some(told) = finding.told.remove(self.name()) else { continue };
             let confirmed = finding.confirmed.unwrap_or(told.severity);
-            if !self.audience.selected || !self.audience.route.takes_rule(&finding.rule) {
+            if !self.audience.selected || !self.audience.route.takes(finding) {
                 resolve(key, finding, &told, Change::Rerouted);
             } else if confirmed < self.audience.route.min_severity {
                 resolve(key, finding, &told, Change::Eased);
@@ -251,7 +254,7 @@ impl Listener<'_> {
 
     /// `None` when the route does not want the finding, or knows it already.
     fn why_news(&self, finding: &Finding, severity: Severity) -> Option<Change> {
-        if severity < self.audience.route.min_severity || !self.audience.route.takes_rule(&finding.rule) {
+        if severity < self.audience.route.min_severity || !self.audience.route.takes(finding) {
             return None;
         }
         let Some(told) = finding.told.get(self.name()) else { return Some(Change::Opened) };
@@ -311,7 +314,7 @@ impl Listener<'_> {
     fn to_do(&self, known: &Known, announced: &[Entry]) -> Vec<Entry> {
         let announced: BTreeSet<_> = announced.iter().map(|entry| &entry.key).collect();
         let is_work = |finding: &Finding| {
-            self.audience.route.takes_rule(&finding.rule)
+            self.audience.route.takes(finding)
                 && !matches!(
                     finding.state,
                     FindingState::Echo | FindingState::LeftToAlarm | FindingState::Settling { .. }

@@ -98,6 +98,8 @@ pub struct Digest {
     pub errors: Vec<String>,
     /// The S3 URI of the HTML report.
     pub report: String,
+    /// Its page in the S3 console.
+    pub report_url: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

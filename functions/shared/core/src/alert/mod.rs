@@ -6,6 +6,7 @@
 mod announce;
 mod backlog;
 mod blindness;
+mod canary;
 mod clock;
 mod encoding;
 mod evidence;

@@ -32,6 +32,8 @@ pub struct RouteFilter {
     pub kinds: BTreeSet<MessageKind>,
     /// Every rule, when `None`.
     pub rules: Option<BTreeSet<&'static str>>,
+    /// Every team, when `None`.
+    pub teams: Option<crate::fleet::Teams>,
     /// How long what is below critical waits, to share a message with other clusters.
     pub group_wait: Option<SignedDuration>,
     /// Its destination can record an upgrade without paging anyone.
@@ -39,7 +41,11 @@ pub struct RouteFilter {
 }
 
 impl RouteFilter {
-    pub(crate) fn takes_rule(&self, rule: &str) -> bool {
-        self.rules.as_ref().is_none_or(|rules| rules.contains(rule))
+    pub(crate) fn takes(&self, finding: &super::Finding) -> bool {
+        self.rules.as_ref().is_none_or(|rules| rules.contains(&*finding.rule)) && self.takes_team(finding.team.as_ref())
+    }
+
+    pub(crate) fn takes_team(&self, team: Option<&String>) -> bool {
+        self.teams.as_ref().is_none_or(|teams| teams.include(team))
     }
 }

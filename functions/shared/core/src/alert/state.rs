@@ -98,6 +98,9 @@ pub struct Known {
     pub(super) last_upgrade: Option<LastUpgrade>,
     /// When that began. It is remembered for longer.
     pub(super) upgraded_at: Option<Timestamp>,
+    pub(super) unsettled_at: Option<Timestamp>,
+    /// What broke with its last few upgrades, oldest first.
+    pub(super) breakages: Vec<crate::inventory::Breakage>,
     /// How far the cluster had followed its control plane at the last check.
     pub completion: Option<Completion>,
     /// The sources that were refused at the last check, each with what to grant.
@@ -153,6 +156,7 @@ pub struct Finding {
     pub subject: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
+    pub team: Option<String>,
     pub severity: Severity,
     /// When it was first seen failing.
     pub since: Timestamp,

@@ -90,7 +90,9 @@ fn advance(
     let before = upgrade::Before { version, updating_since, described_at: state.described_at };
     state.remember(snapshot, assessment, now);
     let tracked = track::track(&mut state.known, assessment, settings.policy, now);
+    let was_unfinished = state.known.unfinished_upgrade.is_some();
     let upgrade = upgrade::follow(&mut state.known, before, snapshot, assessment, &tracked, now);
+    super::canary::remember(&mut state.known, assessment, was_unfinished || upgrade.is_some(), now);
     let forced_upgrade = assessment.support.forced_upgrade;
     announce::announce(
         state,
@@ -143,6 +145,8 @@ impl ClusterState {
         let down = self.known.findings.values().filter(|finding| is_same && finding.rule == rules::WORKLOAD_DOWN);
         History {
             upgraded_at: upgraded_at.filter(|_| is_same),
+            unsettled_at: self.known.unsettled_at.filter(|_| is_same),
+            breakages: if is_same { self.known.breakages.clone() } else { Vec::new() },
             down_since: Some(down.map(|finding| (finding.subject.clone(), finding.since)).collect()),
             platform_version_since: since.map(|since| if has_moved { now } else { since }),
             had_instances: self.known.instances_seen_at.is_some_and(|at| now < after(at, SCALED_TO_ZERO)),

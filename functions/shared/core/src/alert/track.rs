@@ -50,12 +50,19 @@ pub(super) fn track<'a>(known: &mut Known, assessment: &'a Assessment, policy: &
     let update_ends = updates.map(|update| update.overdue_at).filter(|at| now < *at).max();
     let lacks_nodes = assessment.pools.iter().all(|pool| pool.nodes == 0)
         && assessment.sources.iter().any(|it| it.name == SourceName::Nodes && it.state != State::Ok);
+    let sees_namespaces =
+        assessment.version.is_some() && assessment.failed_sources().all(|it| it.name != SourceName::Namespaces);
     let mut tracked = Tracked { failing: BTreeMap::new(), ended: displaced };
     for (key, mut finding) in std::mem::take(&mut known.findings) {
         let verdict = verdicts.get(&key).copied();
         let confirmed_before = finding.confirmed;
         let subject = verdict.map_or(&finding.subject, |verdict| &verdict.subject);
         finding.silence = policy.silence(&finding.rule, subject, now).cloned();
+        // While the namespaces cannot be read, a finding stays with the team that has it.
+        if let Some(verdict) = verdict.filter(|_| sees_namespaces || finding.team.is_none()) {
+            finding.team.clone_from(&verdict.team);
+        }
+        finding.team = finding.team.or_else(|| known.tags.get(&policy.team_tag).cloned());
         let is_intermittent = finding.rule == SOURCE_UNAVAILABLE && known.blindness.is_intermittent(now);
         let ending = match Evidence::of(&finding, verdict, assessment) {
             Evidence::Fails(verdict, severity) => {

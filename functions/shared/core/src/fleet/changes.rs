@@ -24,6 +24,8 @@ pub struct EarlierCluster {
     pub name: String,
     pub arn: Option<ClusterId>,
     pub tags: Tags,
+    #[serde(default)]
+    team: Option<String>,
     version: Option<Minor>,
     sources: Vec<EarlierSource>,
     results: Vec<EarlierResult>,
@@ -41,6 +43,8 @@ struct EarlierResult {
     subject: String,
     /// Only a failure has one.
     severity: Option<Severity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    team: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -48,6 +52,7 @@ pub struct FleetChange {
     pub kind: ChangeKind,
     pub cluster: String,
     pub arn: Option<ClusterId>,
+    pub team: Option<String>,
     pub rule: Option<String>,
     pub subject: Option<String>,
     pub severity: Option<Severity>,
@@ -79,6 +84,7 @@ impl Baseline {
                 name: it.name.clone(),
                 arn: it.arn.clone(),
                 tags: it.tags.clone(),
+                team: it.team.clone(),
                 version: it.version,
                 sources: read
                     .map(|it| EarlierSource { name: it.name.to_string(), state: it.state.as_str().into() })
@@ -88,6 +94,7 @@ impl Baseline {
                         rule: it.rule.into(),
                         subject: it.subject.clone(),
                         severity: it.severity,
+                        team: it.team.clone(),
                     })
                     .collect(),
             }
@@ -125,13 +132,13 @@ impl Baseline {
         for cluster in clusters {
             match earlier.remove(&(&cluster.arn, &cluster.name)) {
                 Some(before) => changes.extend(before.changes(cluster)),
-                None => changes.push(FleetChange::new(ChangeKind::Added, &cluster.name, &cluster.arn)),
+                None => changes.push(FleetChange::new(ChangeKind::Added, &cluster.name, &cluster.arn, &cluster.team)),
             }
         }
         for before in earlier.into_values() {
             let is_hidden = errors.iter().any(|error| error.may_hide(before.arn.as_ref()));
             let kind = if is_hidden { ChangeKind::Unseen } else { ChangeKind::Gone };
-            changes.push(FleetChange::new(kind, &before.name, &before.arn));
+            changes.push(FleetChange::new(kind, &before.name, &before.arn, &before.team));
         }
         changes.sort_by_key(|change| (change.kind, std::cmp::Reverse(change.severity)));
         changes
@@ -140,8 +147,9 @@ impl Baseline {
 
 impl EarlierCluster {
     fn changes(&self, now: &Assessment) -> Vec<FleetChange> {
-        let change = |kind| FleetChange::new(kind, &self.name, &self.arn);
-        let finding = |kind, rule: &str, subject: &str, severity| FleetChange {
+        let change = |kind| FleetChange::new(kind, &self.name, &self.arn, &now.team);
+        let finding = |kind, rule: &str, subject: &str, severity, team: &Option<String>| FleetChange {
+            team: team.clone().or_else(|| now.team.clone()),
             rule: Some(rule.to_owned()),
             subject: Some(subject.to_owned()),
             severity: Some(severity),
@@ -153,19 +161,19 @@ impl EarlierCluster {
             changes.push(FleetChange { from: Some(from), to: Some(to), ..change(kind) });
         }
         let mut before: BTreeMap<_, _> =
-            self.results.iter().filter_map(|it| Some(((&*it.rule, &*it.subject), it.severity?))).collect();
+            self.results.iter().filter_map(|it| Some(((&*it.rule, &*it.subject), (it.severity?, &it.team)))).collect();
         for verdict in &now.results {
             let Some(severity) = verdict.severity else { continue };
             let kind = match before.remove(&(verdict.rule, &verdict.subject)) {
                 None => ChangeKind::Opened,
-                Some(was) if was < severity => ChangeKind::Escalated,
+                Some((was, _)) if was < severity => ChangeKind::Escalated,
                 Some(_) => continue,
             };
-            changes.push(finding(kind, verdict.rule, &verdict.subject, severity));
+            changes.push(finding(kind, verdict.rule, &verdict.subject, severity, &verdict.team));
         }
-        for ((rule, subject), severity) in before {
+        for ((rule, subject), (severity, team)) in before {
             let kind = if self.has_ended(rule, subject, now) { ChangeKind::Closed } else { ChangeKind::Unseen };
-            changes.push(finding(kind, rule, subject, severity));
+            changes.push(finding(kind, rule, subject, severity, team));
         }
         changes
     }
@@ -191,8 +199,9 @@ impl EarlierCluster {
 }
 
 impl FleetChange {
-    fn new(kind: ChangeKind, cluster: &str, arn: &Option<ClusterId>) -> Self {
+    fn new(kind: ChangeKind, cluster: &str, arn: &Option<ClusterId>, team: &Option<String>) -> Self {
         Self {
+            team: team.clone(),
             kind,
             cluster: cluster.to_owned(),
             arn: arn.clone(),

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Baseline, FleetChange, ReportError, triage::Summary};
-use crate::{Assessment, CoverageState};
+use super::{Baseline, FleetChange, ReportError, Rollout, Teams, triage::Summary};
+use crate::{Assessment, CoverageState, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +35,29 @@ impl Report {
     pub fn compare_with(&mut self, baseline: &Baseline) {
         self.since = Some(baseline.generated_at);
         self.changes = Some(baseline.changes(&self.clusters, &self.errors));
+    }
+
+    /// `others` are read for the sake of the stages. `is_whole` says that together they are the fleet.
+    pub fn follow(&mut self, rollout: &Rollout, others: &[Assessment], is_whole: bool) {
+        rollout.apply(&mut self.clusters, others, &self.errors, self.generated_at);
+        let fleet: Vec<_> = self.clusters.iter().chain(others).collect();
+        let has_gap = self.errors.iter().any(|error| !fleet.iter().any(|it| error.is_about(it)));
+        let rollout = Some(rollout.progress(&fleet, !is_whole || has_gap, self.generated_at));
+        self.summary = Summary { rollout, ..Summary::of(&self.clusters, self.generated_at) };
+    }
+
+    /// The rollout stays the whole fleet's.
+    pub fn narrow_to(&mut self, teams: &Teams) {
+        self.clusters = std::mem::take(&mut self.clusters)
+            .into_iter()
+            .filter(|it| teams.have_part_in(it))
+            .map(|it| teams.part_of(it))
+            .collect();
+        self.changes.iter_mut().for_each(|changes| teams.keep_own(changes));
+        self.summary =
+            Summary { rollout: self.summary.rollout.take(), ..Summary::of(&self.clusters, self.generated_at) };
+        let names = text::one_line(&text::some_of(&teams.0, usize::MAX));
+        self.notes.push(format!("This shows only the findings, steps and cost of {names}."));
     }
 
     /// Whether a source or an account failed.

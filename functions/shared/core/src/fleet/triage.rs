@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::verdict::plan::Readiness;
+use crate::verdict::plan::{Phase, Plan, Readiness};
 use crate::{Assessment, ClusterId, CompletionState, CoverageState, Minor, Severity, Subject, Verdict, rules, text};
 use crate::{inventory::NEAR_DAYS, snapshot::Provider};
 
@@ -25,6 +25,13 @@ pub struct Summary {
     /// The clusters that need someone, the most urgent first.
     pub attention: Vec<Attention>,
     pub causes: Vec<SharedCause>,
+    /// Those with a warning about a support date that is months away.
+    #[serde(skip)]
+    pub with_distant_dates: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<super::Action>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<super::RolloutProgress>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -44,6 +51,9 @@ pub struct Attention {
     pub severity: Option<Severity>,
     pub days_to_forced_upgrade: Option<i64>,
     pub coverage: CoverageState,
+    pub stage: Option<String>,
+    /// Its worst finding, or failing that what holds its upgrade.
+    pub reason: Option<String>,
 }
 
 /// A warning or worse that several clusters have.
@@ -55,10 +65,13 @@ pub struct SharedCause {
     pub clusters: Vec<String>,
 }
 
-/// Critical findings, then the nearest forced upgrade, then the rest.
+/// Critical findings, then the nearest forced upgrade, then the rest. Among equals, later stages come first.
 pub fn most_urgent_first<'a>(clusters: impl IntoIterator<Item = &'a Assessment>) -> Vec<&'a Assessment> {
     let mut clusters: Vec<_> = clusters.into_iter().collect();
-    clusters.sort_by_cached_key(|it| (Need::of(it), it.support.days_to_forced_upgrade.unwrap_or(i64::MAX)));
+    clusters.sort_by_cached_key(|it| {
+        let (need, days) = (Need::of(it), it.support.days_to_forced_upgrade.unwrap_or(i64::MAX));
+        (need, (need == Need::Deadline).then_some(days), Reverse(it.stage.as_ref().map(|stage| stage.position)), days)
+    });
     clusters
 }
 
@@ -74,13 +87,13 @@ enum Need {
 
 impl Need {
     fn of(cluster: &Assessment) -> Self {
-        let is_held_up = cluster.plan.iter().any(|plan| plan.readiness == Readiness::NotReady)
+        let is_held_up = cluster.plan.iter().any(has_own_work)
             || cluster.upgrade.iter().any(|upgrade| upgrade.state == CompletionState::Incomplete);
         let is_undecided = cluster.plan.iter().any(|plan| plan.readiness == Readiness::Unknown)
             || cluster.upgrade.iter().any(|upgrade| upgrade.state == CompletionState::Unknown);
         match (worst(cluster), cluster.coverage.state) {
             (Some(Severity::Critical), _) => Self::Critical,
-            _ if cluster.support.is_near() => Self::Deadline,
+            _ if cluster.support.is_near() && !cluster.is_anothers => Self::Deadline,
             (severity, _) if severity == Some(Severity::Warning) || is_held_up => Self::Warning,
             (_, state) if state == CoverageState::Incomplete || is_undecided => Self::NotRead,
             (_, CoverageState::PartlyChecked) => Self::PartlyRead,
@@ -94,17 +107,25 @@ fn faults(cluster: &Assessment) -> impl Iterator<Item = &Verdict> {
 }
 
 fn worst(cluster: &Assessment) -> Option<Severity> {
-    faults(cluster).filter_map(Verdict::unsilenced_severity).max()
+    faults(cluster).filter_map(|verdict| cluster.urgency_of(verdict)).max()
+}
+
+/// Waiting for an earlier stage needs nobody.
+fn has_own_work(plan: &Plan) -> bool {
+    let mut steps = plan.hops.iter().take(1).flat_map(|hop| &hop.steps);
+    plan.readiness == Readiness::NotReady
+        && (plan.hops.is_empty() || steps.any(|step| step.phase < Phase::ControlPlane && !step.waits_for_stage()))
 }
 
 impl Summary {
     pub fn of<'a>(clusters: impl IntoIterator<Item = &'a Assessment>, now: Timestamp) -> Self {
         let clusters = most_urgent_first(clusters);
         let cost = |at: Timestamp| {
-            let clusters = clusters.iter().filter(|cluster| cluster.support.is_extended_by(at)).count();
+            let clusters = clusters.iter().filter(|it| !it.is_anothers && it.support.is_extended_by(at)).count();
             Cost { clusters, monthly_cost: clusters * EXTENDED_SUPPORT_DOLLARS }
         };
-        let lacks_dates = |it: &&&Assessment| it.provider == Provider::Eks && it.support.standard_ends.is_none();
+        let lacks_dates =
+            |it: &&&Assessment| !it.is_anothers && it.provider == Provider::Eks && it.support.standard_ends.is_none();
         let attention = clusters.iter().filter(|it| Need::of(it) <= Need::NotRead).map(|it| Attention {
             name: it.name.clone(),
             arn: it.arn.clone(),
@@ -113,6 +134,12 @@ impl Summary {
             severity: worst(it),
             days_to_forced_upgrade: it.support.days_to_forced_upgrade,
             coverage: it.coverage.state,
+            stage: it.stage.as_ref().map(|stage| stage.name.clone()),
+            reason: it
+                .worst_finding()
+                .filter(|_| worst(it) > Some(Severity::Info))
+                .map(Verdict::title)
+                .or_else(|| it.first_reason()),
         });
         Self {
             extended_support: cost(now),
@@ -126,6 +153,12 @@ impl Summary {
                 .count(),
             attention: attention.collect(),
             causes: causes(&clusters),
+            with_distant_dates: clusters
+                .iter()
+                .filter(|it| faults(it).any(|verdict| it.urgency_of(verdict) < verdict.unsilenced_severity()))
+                .count(),
+            actions: super::actions::of(&clusters),
+            rollout: None,
         }
     }
 

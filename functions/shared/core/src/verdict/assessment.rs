@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use crate::fix::Fix;
+use crate::inventory::compatibility::Release;
 use crate::inventory::{AddonSummary, PoolSummary, Support};
 use crate::rules::{self, Role};
 use crate::snapshot::{Provider, SourceName, State, Tags};
 use crate::verdict::plan::Plan;
-use crate::{ClusterId, Completion, Coverage, Minor, PlatformVersion, Progress, Sight, Verdict};
+use crate::{ClusterId, Completion, Coverage, Minor, PlatformVersion, Progress, Severity, Sight, Verdict};
 
 /// Subjects, messages and fixes are already harmless. Other text is as it came from outside.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -32,6 +33,9 @@ pub struct Assessment {
     pub tags: Tags,
     /// The value of the tag that the config names.
     pub team: Option<String>,
+    /// Its stage of the rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<StageOf>,
     pub addons: Vec<AddonSummary>,
     pub pools: Vec<PoolSummary>,
     pub sources: Vec<SourceSummary>,
@@ -44,6 +48,16 @@ pub struct Assessment {
     pub plan: Option<Plan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Completion>,
+    /// It is another team's cluster, and shown for what the chosen teams have in it.
+    #[serde(skip)]
+    pub is_anothers: bool,
+    #[serde(skip)]
+    pub controllers: Vec<(&'static str, Option<Release>)>,
+    /// The earliest time since which it can have been complete on its minor.
+    #[serde(skip)]
+    pub settled_at: Option<jiff::Timestamp>,
+    #[serde(skip)]
+    pub standing: Option<Box<super::Standing>>,
     #[serde(skip)]
     pub gauges: Gauges,
     #[serde(skip)]
@@ -56,10 +70,45 @@ pub struct Assessment {
     pub sights: BTreeMap<&'static str, Sight>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct StageOf {
+    #[serde(skip)]
+    pub position: usize,
+    pub name: String,
+}
+
 impl Assessment {
     /// For a cluster that could not be described, and whose tags are remembered.
-    pub fn with_tags(self, tags: &Tags, policy: &crate::Policy) -> Self {
-        Self { team: tags.get(&policy.team_tag).cloned(), tags: tags.clone(), ..self }
+    pub fn with_tags(mut self, tags: &Tags, policy: &crate::Policy) -> Self {
+        let team = tags.get(&policy.team_tag).cloned();
+        self.results.iter_mut().filter(|it| it.team.is_none()).for_each(|it| it.team.clone_from(&team));
+        Self { team, tags: tags.clone(), ..self }
+    }
+
+    /// How much a result asks of someone now: a support date that is months away is only info.
+    pub fn urgency_of(&self, verdict: &Verdict) -> Option<Severity> {
+        let can_wait = rules::has_role(verdict.rule, Role::CountsDown) && self.support.is_distant();
+        verdict
+            .unsilenced_severity()
+            .map(|severity| if can_wait && severity == Severity::Warning { Severity::Info } else { severity })
+    }
+
+    /// The first of the most pressing, of those about the cluster rather than about reading it if there are any.
+    pub fn worst_finding(&self) -> Option<&Verdict> {
+        let open = self.results.iter().filter(|it| it.unsilenced_severity().is_some());
+        open.rev().max_by_key(|it| (self.urgency_of(it), it.rule != rules::SOURCE_UNAVAILABLE))
+    }
+
+    /// Why it is not ready, or not complete, or else its worst finding.
+    pub fn first_reason(&self) -> Option<String> {
+        let of_gate =
+            || self.upgrade.as_ref()?.remaining.first().map(|it| super::decision::name(&it.rule, Some(&it.subject)));
+        self.plan
+            .as_ref()
+            .and_then(Plan::first_reason)
+            .or_else(of_gate)
+            .or_else(|| self.worst_finding().map(Verdict::title))
     }
 
     /// A rule that this release does not have counts as switched off.

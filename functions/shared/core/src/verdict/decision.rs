@@ -140,7 +140,7 @@ impl Reservations {
     }
 }
 
-fn name(rule: &str, subject: Option<&String>) -> String {
+pub(crate) fn name(rule: &str, subject: Option<&String>) -> String {
     subject
         .filter(|subject| Subject::of(subject) != Subject::Cluster)
         .map_or_else(|| rule.to_owned(), |subject| format!("{rule} {subject}"))
@@ -171,11 +171,15 @@ impl Doubt {
 
     /// `why` is a sentence.
     pub(crate) fn stale(why: &str) -> Self {
+        Self::unseen("snapshot", why, "Scan the cluster as it is now.")
+    }
+
+    pub(crate) fn unseen(subject: &str, why: &str, fix: &str) -> Self {
         Self {
             rule: rules::SOURCE_UNAVAILABLE.to_owned(),
-            subject: "snapshot".to_owned(),
+            subject: subject.to_owned(),
             message: why.to_owned(),
-            fix: "Scan the cluster as it is now.".to_owned(),
+            fix: fix.to_owned(),
             may_pass: false,
         }
     }

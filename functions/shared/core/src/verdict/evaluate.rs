@@ -88,7 +88,7 @@ fn run(rule: &Rule, inventory: &Inventory) -> (Sight, Vec<Verdict>) {
 }
 
 fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory) -> Verdict {
-    verdict.rule = rule.id;
+    (verdict.rule, verdict.team) = (rule.id, inventory.team_of(&verdict.subject));
     // An add-on has not been fixed just because the nodes that showed it broken are gone.
     let for_want_of_nodes = verdict.outcome == Outcome::NotApplicable
         && inventory.has_no_nodes()
@@ -110,6 +110,7 @@ fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory
             verdict.urgency.grace = verdict.urgency.grace.max(BY_IMAGE_GRACE);
         }
         apply_settings(&mut verdict, inventory.policy);
+        explain::name_the_deployer(&mut verdict, inventory);
         explain::quote(&mut verdict, &inventory.snapshot.events.data);
         if verdict.severity < Some(Severity::Critical) {
             let first_hour_ends = inventory.cluster.created_at.and_then(|at| at.checked_add(FIRST_HOUR).ok());
@@ -171,6 +172,12 @@ fn describe(inventory: &Inventory) -> Assessment {
         pools: inventory.pools.iter().map(|pool| pool.summary()).collect(),
         sources: SourceName::ALL.iter().copied().map(source).collect(),
         notes: snapshot.notes.clone(),
+        controllers: inventory
+            .controllers
+            .iter()
+            .map(|it| (it.name(), it.running().find_map(|it| it.release)))
+            .collect(),
+        settled_at: inventory.upgraded_at().or(cluster.created_at).max(inventory.history.unsettled_at),
         sees_every_image: judged && snapshot.goes_by_images() && *snapshot.state(SourceName::Nodegroups) == State::Ok,
         gauges: if judged { gauges(inventory) } else { Gauges::default() },
         ..Assessment::default()

@@ -36,6 +36,14 @@ pub(super) fn quote(verdict: &mut Verdict, remarks: &[Remark]) {
     verdict.message += &text::one_line(&added);
 }
 
+pub(super) fn name_the_deployer(verdict: &mut Verdict, inventory: &crate::inventory::Inventory) {
+    let Some(deployer) = inventory.deployer_of(&verdict.subject) else { return };
+    if let Some(fix) = verdict.fix.take_if(|fix| !fix.to_string().contains(&deployer)) {
+        verdict.fix =
+            Some(fix.say(format!("The {deployer} manages it, and would undo a change that is made anywhere else.")));
+    }
+}
+
 fn reason_of(text: &str) -> &str {
     text.split(':').next().unwrap_or(text)
 }

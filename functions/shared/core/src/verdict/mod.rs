@@ -3,12 +3,14 @@
 mod assessment;
 pub(crate) mod completion;
 mod coverage;
-mod decision;
+pub(crate) mod decision;
 pub(crate) mod evaluate;
 mod explain;
 pub mod plan;
 mod result;
+mod standing;
 
+pub use self::standing::Standing;
 pub use self::{
     assessment::*,
     completion::*,

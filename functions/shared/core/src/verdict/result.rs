@@ -56,6 +56,8 @@ pub struct Verdict {
     pub severity: Option<Severity>,
     pub message: String,
     pub fix: Option<Fix>,
+    /// The label of its namespace, or else the cluster's tag, as it came from outside.
+    pub team: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silenced: Option<Silence>,
     #[serde(skip)]
@@ -119,6 +121,16 @@ impl Verdict {
     pub fn new(rule: &'static str, subject: &str, outcome: Outcome, severity: Option<Severity>, message: &str) -> Self {
         let (subject, message) = (text::one_line(subject), text::one_line(message));
         Self { rule, subject, outcome, severity, message, ..Self::default() }
+    }
+
+    /// "node-skew nodegroup/web", or the rule alone when it is about the cluster.
+    pub fn title(&self) -> String {
+        crate::verdict::decision::name(self.rule, Some(&self.subject))
+    }
+
+    /// For an `unknown`: what would let it tell.
+    pub fn settled_by(&self) -> Option<&str> {
+        self.basis.settled_by.as_deref()
     }
 
     /// The severity of a failure that no silence covers.

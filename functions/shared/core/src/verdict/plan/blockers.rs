@@ -36,7 +36,9 @@ pub(super) fn find(inventory: &Inventory, results: &[Verdict], to: Minor, is_fir
     }
     let failing = insights_about(inventory, to, is_first_hop).filter(|insight| insight.status.is("ERROR"));
     let standing = failing.filter(|insight| !rules::is_out_of_date(inventory, insight));
-    steps.extend(standing.map(|insight| blocker(rules::judge_insight(inventory, insight))));
+    steps.extend(standing.map(|insight| {
+        blocker(Verdict { rule: rules::INSIGHT_FAILING.id, ..rules::judge_insight(inventory, insight) })
+    }));
     steps
 }
 
@@ -58,7 +60,8 @@ fn wait_for(inventory: &Inventory, target: &UpdateTarget) -> Step {
 }
 
 fn blocker(verdict: Verdict) -> Step {
-    Step::new(Phase::Blocker, verdict.subject, verdict.message, verdict.fix.unwrap_or_default())
+    let rule = Some(verdict.rule);
+    Step { rule, ..Step::new(Phase::Blocker, verdict.subject, verdict.message, verdict.fix.unwrap_or_default()) }
 }
 
 /// None when their rule is off.

@@ -30,14 +30,18 @@ impl<'a> PlannedController<'a> {
         inventory.controllers.iter().filter(|controller| controller.addon.is_none()).flat_map(installations).collect()
     }
 
-    pub(super) fn before(&mut self, inventory: &Inventory, from: Minor) -> Option<Step> {
+    pub(super) fn before(&mut self, inventory: &Inventory, from: Minor, target: Minor) -> Option<Step> {
         let (rows, to) = (&self.controller.rows, from.next());
         match (self.controller.project.claim, rows.fit(self.release, to)) {
             (Claim::SameMinor, _) if self.release.line.behind(from) > Some(1) => {
                 Some(self.move_to(inventory, Phase::Before, Release::first_of(from), SAME_MINOR))
             }
             (Claim::Supported, Fit::TooOld(highest)) => {
-                let fitting = rows.next_for(self.release, &[from, to]).or_else(|| rows.next_for(self.release, &[to]));
+                // The release that lasts longest, so that it need not move again.
+                let ahead: Vec<_> =
+                    std::iter::successors(Some(to), |it| Some(it.next())).take_while(|it| *it <= target).collect();
+                let lasting = ahead.iter().rev().find_map(|last| rows.next_for(self.release, &[from, *last]));
+                let fitting = lasting.or_else(|| rows.next_for(self.release, &[to]));
                 let release = fitting.or_else(|| rows.newest_after(self.release, from))?;
                 let why = format!("it is supported on no minor after {highest}");
                 Some(self.move_to(inventory, Phase::Before, release, &why))

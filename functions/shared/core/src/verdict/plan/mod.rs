@@ -40,6 +40,18 @@ impl Plan {
         }
         self.readiness.to_string()
     }
+
+    /// In a few words. `None` when nothing is in the way of the next hop.
+    pub fn first_reason(&self) -> Option<String> {
+        let steps = self.hops.iter().take(1).flat_map(|hop| &hop.steps).filter(|step| step.phase < Phase::ControlPlane);
+        let step = steps.min_by_key(|step| step.waits_for_stage());
+        match (self.readiness, step, self.reservations.unknown.first()) {
+            (Readiness::NotReady, Some(step), _) => Some(step.title(&step.subject)),
+            (Readiness::NotReady, None, _) => self.caveats.first().cloned(),
+            (Readiness::Unknown, _, Some(doubt)) => Some(super::decision::name(&doubt.rule, Some(&doubt.subject))),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display, strum::IntoStaticStr)]
@@ -75,6 +87,9 @@ pub struct Step {
     pub subject: String,
     /// The version that the subject moves to, if it moves.
     pub to: Option<String>,
+    /// The rule whose finding blocks.
+    pub rule: Option<&'static str>,
+    pub team: Option<String>,
     pub summary: String,
     pub fix: Fix,
 }
@@ -91,9 +106,24 @@ pub enum Phase {
 }
 
 impl Step {
-    fn new(phase: Phase, subject: impl ToString, summary: impl AsRef<str>, fix: Fix) -> Self {
+    pub(crate) fn new(phase: Phase, subject: impl ToString, summary: impl AsRef<str>, fix: Fix) -> Self {
         let (subject, summary) = (text::one_line(&subject.to_string()), text::one_line(summary.as_ref()));
-        Self { phase, subject, to: None, summary, fix }
+        Self { phase, subject, to: None, rule: None, team: None, summary, fix }
+    }
+
+    pub(crate) fn waits_for_stage(&self) -> bool {
+        self.subject.starts_with("stage/")
+    }
+
+    /// "keda to 2.20", with `subject` in place of its own.
+    pub(crate) fn title(&self, subject: &str) -> String {
+        match (self.rule, &self.to) {
+            (Some(rule), _) => super::decision::name(rule, Some(&subject.to_owned())),
+            (None, Some(to)) if self.phase == Phase::ControlPlane => format!("control plane to {to}"),
+            (None, Some(to)) => format!("{subject} to {to}"),
+            (None, None) if self.waits_for_stage() => format!("waits for {subject}"),
+            (None, None) => self.summary.trim_end_matches('.').to_owned(),
+        }
     }
 
     fn to(self, version: impl ToString) -> Self {

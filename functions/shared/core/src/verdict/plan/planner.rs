@@ -69,6 +69,7 @@ fn with_hops<'a>(inventory: &'a Inventory<'a>, current: Minor, target: Minor) ->
         hops.push(if offered { planner.hop(from) } else { blockers::not_offered(inventory, from) });
         from = if offered { from.next() } else { target };
     }
+    hops.iter_mut().flat_map(|hop| &mut hop.steps).for_each(|step| step.team = inventory.team_of(&step.subject));
     let first_step = hops.first().and_then(|hop| hop.steps.first());
     let readiness = match reservations.decide(first_step.is_some_and(|step| step.phase < Phase::ControlPlane)) {
         Decision::Yes => Readiness::Ready,
@@ -115,7 +116,9 @@ impl Planner<'_> {
             }
         }
         steps.extend(self.addons.iter_mut().filter_map(|addon| addon.before(inventory, from)));
-        steps.extend(self.controllers.iter_mut().filter_map(|controller| controller.before(inventory, from)));
+        steps.extend(
+            self.controllers.iter_mut().filter_map(|controller| controller.before(inventory, from, self.target)),
+        );
         let summary = format!("Upgrade the control plane to {to}, and wait for it to finish.");
         let replacement = notes::node_replacement(inventory);
         let caution = replacement
