@@ -25,15 +25,18 @@ locals {
     { title = "Fewest days to a forced upgrade", statistic = "Minimum", metrics = ["DaysToForcedUpgrade"] },
     { title = "Reports made, and snapshots not written", statistic = "Sum", metrics = ["ReportsCompleted", "SnapshotErrors"] },
   ]
-  by_minor = [{ title = "Clusters by minor", metrics = ["Clusters"] }]
+  searches = [
+    { title = "Clusters by minor", dimension = "Version", metrics = ["Clusters"] },
+    { title = "The rollout by stage", dimension = "Stage", metrics = ["StageClusters", "StageDone", "StageLate"] },
+  ]
 
   panels = concat(
-    [for chart in local.by_minor : merge(local.daily, {
+    [for chart in local.searches : merge(local.daily, {
       title = chart.title
       stat  = "Maximum"
       metrics = [for metric in chart.metrics : [{
-        id         = "minors"
-        expression = "SEARCH('{${local.namespace},Deployment,Version} MetricName=\"${metric}\" Deployment=\"${var.deployment}\"', 'Maximum', 86400)"
+        id         = lower(metric)
+        expression = "SEARCH('{${local.namespace},Deployment,${chart.dimension}} MetricName=\"${metric}\" Deployment=\"${var.deployment}\"', 'Maximum', 86400)"
       }]]
     }) if local.reports == 1],
     [for chart in local.daily_charts : merge(local.daily, {

@@ -64,6 +64,9 @@ pub(crate) fn run(Command::Check(args): Command) -> anyhow::Result<Exit> {
         (!positions.is_empty()).then(|| format!("from [[override]] number {}", text::some_of(positions, usize::MAX)));
     page += &section("Scope", scope(&config, &target));
     page += &section("Routes", routes.iter().filter(|route| route.clusters.matches(&target)).map(route));
+    if config.rollout().is_some() {
+        page += &section("Stage", config.stage_of(&target, true).map(|stage| stage.name));
+    }
     page += &section("Overrides", applied.into_iter().chain(overrides(&policy)));
     page += &section("Silences", silences(&policy));
     output::print(&page).map(|()| Exit::Clean)
@@ -99,8 +102,15 @@ fn route(Route { filter, destination, .. }: &Route) -> String {
     let kinds: Vec<_> = filter.kinds.iter().map(|kind| kind.into_str()).collect();
     let rules =
         filter.rules.as_ref().map(|rules| format!(", only {}", text::some_of(rules, usize::MAX))).unwrap_or_default();
+    let teams =
+        filter.teams.as_ref().map(|it| format!(", only for {}", text::some_of(&it.0, usize::MAX))).unwrap_or_default();
     let wait = filter.group_wait.map(|wait| format!(", grouped for {wait:#}")).unwrap_or_default();
-    format!("{}: {destination}, from {} up ({}){rules}{wait}", filter.name, filter.min_severity, kinds.join(", "))
+    format!(
+        "{}: {destination}, from {} up ({}){rules}{teams}{wait}",
+        filter.name,
+        filter.min_severity,
+        kinds.join(", ")
+    )
 }
 
 fn overrides(policy: &Policy) -> Vec<String> {

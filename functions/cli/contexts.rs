@@ -18,9 +18,13 @@ impl ContextArgs {
     pub(crate) fn kubeconfig(&self) -> Option<String> {
         self.kubeconfig.as_ref().map(|path| path.display().to_string())
     }
+    pub(crate) fn is_empty(&self) -> bool {
+        self.contexts.is_empty() && self.kubeconfig.is_none()
+    }
+
     /// None unless one of the options was given: `KUBECONFIG` in the environment does not turn a scan of EKS away.
     pub(crate) async fn load(&self) -> Result<Vec<Context>, ContextError> {
-        if self.contexts.is_empty() && self.kubeconfig.is_none() {
+        if self.is_empty() {
             return Ok(Vec::new());
         }
         Context::load(&self.contexts, self.kubeconfig.as_deref()).await

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use clap::ValueEnum;
 use eks_vigil_core::alert::ClusterState;
-use eks_vigil_core::snapshot::State;
-use eks_vigil_core::verdict::plan::{self, Readiness};
-use eks_vigil_core::{Assessment, Baseline, Completion, CompletionState, CoverageState, Invocation, Minor, Policy};
-use eks_vigil_core::{Report, ReportError, Severity, Snapshot, evaluate, rules, text};
+use eks_vigil_core::fleet::Teams;
+use eks_vigil_core::snapshot::{SourceName, State};
+use eks_vigil_core::verdict::plan::Readiness;
+use eks_vigil_core::{Assessment, Baseline, CompletionState, CoverageState, Invocation, Minor};
+use eks_vigil_core::{Report, ReportError, Severity, Snapshot, rules, text};
 use eks_vigil_engine::config::{Config, TagPattern, parse_rule};
+use eks_vigil_engine::report::Question;
 use eks_vigil_reports::{Format, Layout};
 use jiff::Timestamp;
 
@@ -36,6 +38,9 @@ pub(crate) struct JudgingArgs {
     /// Only clusters with this tag (repeats)
     #[arg(long = "tag", value_name = "KEY=GLOB")]
     tags: Vec<TagPattern>,
+    /// Only this team's findings, steps and cost (repeats)
+    #[arg(long = "team", value_name = "NAME")]
+    teams: Vec<String>,
     /// Only this rule (repeats)
     #[arg(long = "rule", value_name = "ID", value_parser = parse_rule, conflicts_with_all = ["target_version", "expect_version"])]
     rules: Vec<&'static str>,
@@ -57,6 +62,12 @@ pub(crate) struct JudgingArgs {
     /// Exit 0 rather than 2 when there is no cluster
     #[arg(long)]
     allow_empty: bool,
+}
+
+impl JudgingArgs {
+    pub(crate) fn has_tags(&self) -> bool {
+        !self.tags.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -139,27 +150,44 @@ impl Judging {
         self.now = self.args.now.unwrap_or(time);
     }
 
-    /// `None` when its tags leave it out. While they are unknown it stays in, so that no failure is hidden.
-    pub(crate) fn judge(&self, snapshot: &Snapshot, state: Option<&ClusterState>) -> Option<Assessment> {
-        let (policy, tags) = self.config.policy_with(snapshot, state);
-        if (snapshot.cluster.data.is_some() || !tags.is_empty()) && !self.selection.has_tags(tags) {
-            return None;
-        }
-        let policy = Policy { invocation: self.invocation.clone(), judges_upgrade: self.judges_upgrade(), ..policy };
-        let remembered = state.map(|state| state.history(snapshot, self.now));
-        let history = remembered.or_else(|| Some(self.baseline.as_ref()?.history(snapshot))).unwrap_or_default();
-        let plan = self.target().map(|target| plan::upgrade(snapshot, &policy, &history, target, self.now));
-        let assessment = evaluate(snapshot, &policy, &history, self.now).with_tags(tags, &policy);
-        let known = state.filter(|state| !state.is_replaced_by(snapshot)).map(|state| &state.known);
-        let upgrade = self.args.expect_version.map(|expected| {
-            Completion::of(&assessment, expected, &known.map(|it| it.open_findings()).unwrap_or_default())
-        });
-        Some(Assessment { plan, upgrade, ..assessment })
+    /// Whether the clusters that were not asked about matter too, since a plan may have to wait for them.
+    pub(crate) fn waits_for_stages(&self) -> bool {
+        self.target().is_some() && self.config.rollout().is_some()
+    }
+
+    pub(crate) fn judge(&self, snapshot: &Snapshot, state: Option<&ClusterState>) -> Assessment {
+        let question = Question {
+            config: &self.config,
+            now: self.now,
+            target: self.target(),
+            expected: self.args.expect_version,
+            invocation: Some(&self.invocation),
+            baseline: self.baseline.as_ref(),
+        };
+        question.judge(snapshot, state)
+    }
+
+    /// While its tags are unknown it stays in, so that no failure is hidden.
+    pub(crate) fn has_tags(&self, cluster: &Assessment) -> bool {
+        let is_undescribed = cluster.sources.iter().any(|it| it.name == SourceName::Cluster && it.state != State::Ok);
+        (is_undescribed && cluster.tags.is_empty()) || self.selection.has_tags(&cluster.tags)
     }
 
     /// Writes the report. With no cluster to report on, the errors are the answer.
-    pub(crate) fn finish(&self, clusters: Vec<Assessment>, errors: Vec<ReportError>) -> anyhow::Result<Exit> {
+    /// `others` were judged only for the sake of the rollout.
+    pub(crate) fn finish(
+        &self,
+        clusters: Vec<Assessment>,
+        mut others: Vec<Assessment>,
+        errors: Vec<ReportError>,
+    ) -> anyhow::Result<Exit> {
+        let (clusters, untagged): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|it| self.has_tags(it));
+        others.extend(untagged);
         let mut report = Report::new(self.now, clusters, errors);
+        if let Some(rollout) = self.config.rollout() {
+            report.follow(&rollout, &others, self.selection.is_everything());
+        }
+        report.errors.retain(|error| !others.iter().any(|it| error.is_about(it)));
         if let Some(baseline) = &self.baseline {
             report.compare_with(baseline);
         }
@@ -170,6 +198,13 @@ impl Judging {
             bail!("{}", summarize(&report.errors));
         } else if report.clusters.is_empty() && !self.args.allow_empty {
             bail!("no cluster was found; pass --allow-empty if that is fine");
+        }
+        if !self.args.teams.is_empty() {
+            report.narrow_to(&Teams(self.args.teams.iter().cloned().collect()));
+            let teams = text::one_of(&self.args.teams, usize::MAX);
+            if report.clusters.is_empty() && report.errors.is_empty() && !self.args.allow_empty {
+                bail!("no cluster, finding or step belongs to {teams}; pass --allow-empty if that is fine");
+            }
         }
         self.write(&report)?;
         let sources = || report.clusters.iter().flat_map(|cluster| &cluster.sources);

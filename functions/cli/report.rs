@@ -55,8 +55,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
         let one = Selection::new([wanted]);
         ensure!(clusters.iter().any(|id| one.names(id.name(), Some(id))), "the installation has no cluster {wanted}");
     }
-    clusters.retain(|id| selection.names(id.name(), Some(id)));
+    clusters.retain(|id| judging.waits_for_stages() || selection.names(id.name(), Some(id)));
     let stored_fleet = StoredFleet { store: store.as_ref(), bucket: &bucket, now: judging.now() };
     let (clusters, errors) = stored_fleet.run(clusters, |snapshot, state| judging.judge(snapshot, state)).await;
-    judging.finish(clusters, errors)
+    let (clusters, others) = clusters.into_iter().partition(|it| selection.names(&it.name, it.arn.as_ref()));
+    judging.finish(clusters, others, errors)
 }

@@ -120,11 +120,16 @@ impl Scope {
 pub(crate) async fn run(Args { reading, wait, judging }: Args) -> anyhow::Result<Exit> {
     let mut selection = Selection::new(&reading.scope.clusters);
     selection.regions.clone_from(&reading.scope.regions);
+    selection.is_of_contexts = !reading.contexts.is_empty();
+    let is_whole_fleet = selection.is_everything() && !judging.has_tags();
     let mut judging = Judging::new(judging, reading.scope.invocation(&reading.contexts), selection)?;
     let mut wait = Wait::new(wait.unwrap_or_default().unsigned_abs());
     loop {
-        let tally = look(&reading, &judging).await?;
+        let mut tally = look(&reading, &judging).await?;
         if !wait.goes_on(&tally.clusters, &tally.errors).await {
+            if judging.waits_for_stages() && !is_whole_fleet {
+                look_at_earlier_stages(&reading, &mut tally).await?;
+            }
             return tally.finish();
         }
         judging.default_now(this_second());
@@ -132,7 +137,8 @@ pub(crate) async fn run(Args { reading, wait, judging }: Args) -> anyhow::Result
 }
 
 async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Tally<'a>> {
-    let reads_all_updates = args.updates || judging.is_strict() || judging.judges_upgrade();
+    let reads_all_updates =
+        args.updates || judging.is_strict() || judging.judges_upgrade() || judging.config().rollout().is_some();
     let updates = reads_all_updates.then_some(KnownUpdates::NONE);
     let saved = args.save.as_deref().map(|folder| SnapshotDir::create(folder, judging.now())).transpose()?;
     let contexts = args.contexts.load().await?;
@@ -145,6 +151,7 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
         judging,
         saved,
         clusters: Vec::new(),
+        others: Vec::new(),
         errors: Vec::new(),
         missing: args.scope.wanted().into_iter().filter(|wanted| !wanted.is_glob()).collect(),
         searched: String::new(),
@@ -183,6 +190,32 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
     Ok(tally)
 }
 
+/// They are looked for in the config's whole fleet, whatever was named.
+async fn look_at_earlier_stages(args: &ReadingArgs, tally: &mut Tally<'_>) -> anyhow::Result<()> {
+    let stages = tally.clusters.iter().filter(|it| it.arn.is_some()).filter_map(|it| it.stage.as_ref());
+    let Some(last) = stages.map(|stage| stage.position).max().filter(|last| *last > 0) else { return Ok(()) };
+    let config = Arc::new(tally.judging.config().before_stage(last));
+    let has_regions = config.fleet.all_regions || !config.fleet.regions.is_empty();
+    let fleet = if has_regions { config.fleet.clone() } else { args.scope.fleet(&config.fleet) };
+    let aws = args.scope.aws(&fleet).await?;
+    let options = Options { kubernetes: !args.no_kubernetes, all_ack_groups: true, ..Options::default() };
+    let collector = Arc::new(Collector::new(aws.clone(), config, options));
+    let mut reads = Discovery::new(aws, fleet)
+        .search(BTreeSet::new())
+        .map(|found| tokio::spawn(read(collector.clone(), found, Some(KnownUpdates::NONE))))
+        .buffer_unordered(CLUSTERS_AT_ONCE);
+    while let Some(read) = reads.next().await {
+        match read? {
+            Ok((_, Collected::Seen(snapshot))) if tally.clusters.iter().all(|it| it.arn != snapshot.id) => {
+                tally.others.push(Assessment { plan: None, ..tally.judging.judge(&snapshot, None) });
+            }
+            Err(error) if !tally.errors.contains(&error) => tally.errors.push(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 async fn read(
     collector: Arc<Collector>,
     found: Result<Located, ReportError>,
@@ -204,6 +237,8 @@ struct Tally<'a> {
     judging: &'a Judging,
     saved: Option<SnapshotDir>,
     clusters: Vec<Assessment>,
+    /// Those of earlier stages, which were not asked about.
+    others: Vec<Assessment>,
     errors: Vec<ReportError>,
     /// Those that were named and have not turned up.
     missing: BTreeSet<Wanted>,
@@ -241,7 +276,10 @@ impl Tally<'_> {
     }
 
     fn judge(&mut self, snapshot: Snapshot) -> anyhow::Result<()> {
-        let Some(assessment) = self.judging.judge(&snapshot, None) else { return Ok(()) };
+        let assessment = self.judging.judge(&snapshot, None);
+        if !self.judging.has_tags(&assessment) {
+            return Ok(());
+        }
         if let Some(saved) = &mut self.saved {
             saved.write(&snapshot)?;
         }
@@ -256,14 +294,14 @@ impl Tally<'_> {
         if self.clusters.is_empty() {
             return match mistake {
                 Some(message) => bail!(message),
-                None => self.judging.finish(self.clusters, self.errors),
+                None => self.judging.finish(self.clusters, self.others, self.errors),
             };
         }
         self.errors.extend(not_found.map(|message| ReportError { account: None, region: None, message }));
         if let Some(saved) = self.saved {
             saved.finish(&self.errors)?;
         }
-        let exit = self.judging.finish(self.clusters, self.errors)?;
+        let exit = self.judging.finish(self.clusters, self.others, self.errors)?;
         mistake.map_or(Ok(exit), |message| bail!(message))
     }
 

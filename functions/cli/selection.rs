@@ -11,6 +11,7 @@ pub(crate) struct Selection {
     arns: Vec<ClusterId>,
     pub(crate) regions: Vec<String>,
     pub(crate) tags: Vec<TagPattern>,
+    pub(crate) is_of_contexts: bool,
 }
 
 impl Selection {
@@ -25,6 +26,14 @@ impl Selection {
         let is_in_region =
             self.regions.is_empty() || id.is_none_or(|id| self.regions.iter().any(|it| it == id.region()));
         (is_named && is_in_region) || id.is_some_and(|id| self.arns.contains(id))
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.names.is_empty()
+            && self.arns.is_empty()
+            && self.regions.is_empty()
+            && self.tags.is_empty()
+            && !self.is_of_contexts
     }
 
     pub(crate) fn has_tags(&self, tags: &Tags) -> bool {

@@ -166,7 +166,7 @@ impl Demo {
         let snapshots = store.list().await?.into_iter().filter_map(|cluster| fleet.truth(&cluster));
         let assessments =
             snapshots.map(|it| evaluate(&it, &config.policy(&Target::of(&it)), &History::default(), clock.now()));
-        self.screen.block(&eks_vigil_reports::fleet_table(&assessments.collect::<Vec<_>>()));
+        self.screen.block(&eks_vigil_reports::fleet_table(&assessments.collect::<Vec<_>>(), false));
         Ok(())
     }
 }

@@ -65,6 +65,7 @@ fn broken() -> Vec<Value> {
     let job = json!({ "spec": deployment("shop", "backup", "bitnami/kubectl:1.30")["spec"] });
     vec![
         store,
+        json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "shop", "labels": { "team": "ledger" } } }),
         json!({ "apiVersion": "batch/v1", "kind": "CronJob", "metadata": { "namespace": "shop", "name": "backup" }, "spec": { "jobTemplate": job } }),
         json!({
             "apiVersion": "v1", "kind": "Event", "metadata": { "namespace": "kube-system", "name": "e" }, "type": "Warning",
@@ -181,6 +182,8 @@ fn comparable(mut snapshot: Snapshot) -> Value {
     // A scan lists only the Deployments of add-ons.
     snapshot.workloads.data.items.retain(|it| it.kind == WorkloadKind::DaemonSet || it.namespace == "kube-system");
     snapshot.workloads.data.items.sort_by(|a, b| a.name.cmp(&b.name));
+    // The saved files have one more, to show that they reach every namespace.
+    snapshot.applications.remove("deployment/web/front");
     json!(snapshot)
 }
 

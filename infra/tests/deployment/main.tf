@@ -49,6 +49,12 @@ module "vigil" {
   environment = var.environment
 
   config = var.bad_config != null ? var.bad_config : <<-TOML
+    [rollout]
+    target = "1.35"
+
+    [[rollout.stage]]
+    name = "all"
+
     [[route]]
     name = "pager"
     topic = "${aws_sns_topic.pager.arn}"

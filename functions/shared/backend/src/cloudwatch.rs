@@ -26,7 +26,8 @@ impl CloudWatch {
         let dimensions = [("Deployment", self.deployment.as_str())]
             .into_iter()
             .chain(place)
-            .chain(version.as_deref().map(|minor| ("Version", minor)));
+            .chain(version.as_deref().map(|minor| ("Version", minor)))
+            .chain(metric.stage.as_deref().map(|stage| ("Stage", stage)));
         let dimensions = dimensions.map(|(name, value)| Dimension::builder().name(name).value(value).build());
         MetricDatum::builder()
             .metric_name(metric.name.to_string())

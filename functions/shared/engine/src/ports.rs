@@ -242,6 +242,9 @@ pub enum MetricName {
     ExtendedSupportClusters,
     ExtendedSupportMonthlyCost,
     DaysToForcedUpgrade,
+    StageClusters,
+    StageDone,
+    StageLate,
 }
 
 /// One sample of one series. The publisher adds the dimension `Deployment` to each.
@@ -253,11 +256,13 @@ pub struct Metric {
     pub cluster: Option<ClusterId>,
     /// Gives the dimension `Version`.
     pub version: Option<Minor>,
+    /// Gives the dimension `Stage`.
+    pub stage: Option<String>,
 }
 
 impl Metric {
     pub fn fleet_wide(name: MetricName, value: impl TryInto<u32>) -> Self {
-        Self { name, value: value.try_into().unwrap_or(u32::MAX), cluster: None, version: None }
+        Self { name, value: value.try_into().unwrap_or(u32::MAX), cluster: None, version: None, stage: None }
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) fn of_check(
         let Some(value) = value else { continue };
         metrics.push(Metric::fleet_wide(name, value));
         if per_cluster {
-            metrics.push(Metric { name, value, cluster: Some(state.id.clone()), version: None });
+            metrics.push(Metric { cluster: Some(state.id.clone()), ..Metric::fleet_wide(name, value) });
         }
     }
     metrics

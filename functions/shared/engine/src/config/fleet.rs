@@ -26,6 +26,9 @@ pub struct Fleet {
     /// From `--tag`.
     #[serde(skip)]
     pub tags: Vec<TagPattern>,
+    /// When there are any, a cluster must match one of these too.
+    #[serde(skip)]
+    pub(super) stages: Vec<Selector>,
 }
 
 impl Fleet {
@@ -52,6 +55,7 @@ impl Fleet {
     pub fn covers(&self, cluster: &Target) -> bool {
         (self.include.is_empty() || self.include.iter().any(|selector| selector.matches(cluster)))
             && !self.exclude.iter().any(|selector| selector.matches(cluster))
+            && (self.stages.is_empty() || self.stages.iter().any(|selector| selector.matches(cluster)))
             && TagPattern::all_match(&self.tags, cluster.tags)
     }
 
@@ -68,5 +72,6 @@ impl Fleet {
         (self.include.is_empty() || self.include.iter().any(includes))
             && self.exclude.iter().all(|selector| selector.matches_untagged(cluster) == Some(false))
             && self.tags.is_empty()
+            && self.stages.is_empty()
     }
 }

@@ -3,6 +3,7 @@
 mod error;
 mod fleet;
 mod overrides;
+mod rollout;
 mod route;
 mod selector;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod values;
 use std::{io::Read, path::Path};
 
 use eks_vigil_core::{Policy, Snapshot, alert::ClusterState, rules, snapshot::Tags};
+use eks_vigil_core::{fleet::Rollout, verdict::StageOf};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -19,6 +21,7 @@ use self::error::Mistake;
 pub use self::error::{ConfigError, nearest};
 pub use self::fleet::Fleet;
 use self::overrides::{Override, SilenceEntry};
+use self::rollout::RolloutEntry;
 pub use self::route::{Route, RouteEntry};
 use self::selector::Switch;
 pub use self::selector::{Selector, TagPattern, Target};
@@ -36,6 +39,7 @@ pub struct Config {
     pub only_rules: Vec<&'static str>,
     alerts: Alerts,
     metrics: Metrics,
+    rollout: Option<RolloutEntry>,
     routes: Vec<RouteEntry>,
     overrides: Vec<Override>,
     silences: Vec<SilenceEntry>,
@@ -45,6 +49,7 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 struct File {
     fleet: Option<Spanned<Fleet>>,
+    rollout: Option<RolloutEntry>,
     #[serde(default)]
     alerts: Alerts,
     #[serde(default)]
@@ -61,6 +66,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Alerts {
     team_tag: Option<String>,
+    team_label: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -101,11 +107,13 @@ impl Config {
                 fleet.get_ref().validate().map_err(|message| Mistake::at(fleet.span(), message))?;
             }
             route::validate(&file.route)?;
+            file.rollout.iter().try_for_each(RolloutEntry::validate)?;
             Ok(Self {
                 fleet: file.fleet.map(Spanned::into_inner).unwrap_or_default(),
                 alerts: file.alerts,
                 only_rules: Vec::new(),
                 metrics: file.metrics,
+                rollout: file.rollout,
                 routes: file.route.into_iter().map(Spanned::into_inner).collect(),
                 overrides: file.r#override,
                 silences: file.silence,
@@ -131,6 +139,9 @@ impl Config {
         if let Some(tag) = &self.alerts.team_tag {
             policy.team_tag.clone_from(tag);
         }
+        if let Some(label) = &self.alerts.team_label {
+            policy.team_label.clone_from(label);
+        }
         for rule in rules::ALL.iter().filter(|rule| !self.only_rules.is_empty() && !self.only_rules.contains(&rule.id))
         {
             policy.rules.entry(rule.id).or_default().enabled = Some(false);
@@ -147,6 +158,23 @@ impl Config {
         let mut policy = self.policy(&Target { tags, ..Target::of(snapshot) });
         policy.silences.extend(state.iter().flat_map(|state| &state.silences).cloned());
         (policy, tags)
+    }
+
+    /// With only some rules judged, no cluster can be called done.
+    pub fn rollout(&self) -> Option<Rollout> {
+        self.rollout.as_ref().filter(|_| self.only_rules.is_empty()).map(RolloutEntry::rollout)
+    }
+
+    pub fn stage_of(&self, cluster: &Target, knows_tags: bool) -> Option<StageOf> {
+        self.rollout.as_ref()?.stage_of(cluster, knows_tags)
+    }
+
+    /// The same, with a fleet of only the stages before this one.
+    pub fn before_stage(&self, position: usize) -> Self {
+        let mut config = self.clone();
+        config.fleet.tags.clear();
+        config.fleet.stages = self.rollout.iter().flat_map(|it| it.selectors_before(position)).collect();
+        config
     }
 
     /// Whether any cluster may have a source skipped.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use strum::IntoEnumIterator;
 use toml::Spanned;
 
-use super::values::{Duration, RuleId};
+use super::values::{Duration, NEEDS_A_NAME, RuleId, is_name};
 use super::{Mistake, Selector};
 use crate::destinations::{Destination, Format, PagerDutyUrl, Secret, Sns, Topic};
 
@@ -39,6 +39,7 @@ pub struct RouteEntry {
     pub(crate) webhook: Option<Secret>,
     pub(crate) format: Option<Format>,
     rules: Option<Vec<RuleId>>,
+    teams: Option<BTreeSet<String>>,
     pub(crate) group_wait: Option<Duration>,
     min_severity: Option<Severity>,
     pub(crate) kinds: Option<BTreeSet<MessageKind>>,
@@ -49,14 +50,13 @@ pub struct RouteEntry {
 
 impl RouteEntry {
     fn mistake(&self) -> Option<&'static str> {
-        let is_name = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let kinds = self.kinds.as_ref();
         let destinations = match Destination::named_by(self) {
             Ok(destinations) => destinations.len(),
             Err(mistake) => return Some(mistake),
         };
-        if !is_name || !(1..=64).contains(&self.name.len()) {
-            Some("needs a `name` of up to 64 letters, digits, - and _")
+        if !is_name(&self.name) {
+            Some(NEEDS_A_NAME)
         } else if destinations == 0 && self.name != DEFAULT {
             Some("needs a `topic`, or the secret of `pagerduty`, `slack` or `webhook`")
         } else if destinations > 1 {
@@ -65,6 +65,8 @@ impl RouteEntry {
             Some("has a `format`, which only a `topic` takes")
         } else if self.rules.as_ref().is_some_and(Vec::is_empty) {
             Some("has an empty `rules`; for every rule, leave the key out")
+        } else if self.teams.as_ref().is_some_and(BTreeSet::is_empty) {
+            Some("has an empty `teams`; for every team, leave the key out")
         } else if kinds.is_some_and(BTreeSet::is_empty) {
             Some("has an empty `kinds`, so it would get nothing")
         } else if kinds
@@ -98,6 +100,7 @@ impl RouteEntry {
             min_severity,
             kinds,
             rules: self.rules.as_ref().map(|rules| rules.iter().map(|rule| rule.0).collect()),
+            teams: self.teams.clone().map(eks_vigil_core::fleet::Teams),
             group_wait: self.group_wait.as_ref().map(|wait| wait.0),
             records_changes: destination.kind().records_changes(),
         };

@@ -26,6 +26,12 @@ macro_rules! checked {
     };
 }
 
+pub(super) const NEEDS_A_NAME: &str = "needs a `name` of up to 64 letters, digits, - and _";
+
+pub(super) fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
 fn valid(text: &str, is_valid: bool, expected: &str) -> Result<String, String> {
     if is_valid { Ok(text.to_owned()) } else { Err(format!("`{text}` is not {expected}")) }
 }

@@ -50,7 +50,7 @@ fn body(message: &Message, deployment: &str) -> String {
     let header = json!({"type": "header", "text": {"type": "plain_text", "text": title, "emoji": false}});
     // `verbatim` keeps Slack from making links and mentions of plain words, so the one link is spelt out.
     let section = |text: String| json!({"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": true}});
-    let link = console_url.map(|url| format!("<{}|The cluster in the AWS console>", escaped(&url)));
+    let link = console_url.map(|url| format!("<{}|Open in the AWS console>", escaped(&url)));
     let blocks = sections(&escaped(&text)).into_iter().chain(link).map(section);
     let blocks: Vec<_> = [header].into_iter().chain(blocks).collect();
     json!({"text": escaped(&title), "blocks": blocks, "unfurl_links": false}).to_string()

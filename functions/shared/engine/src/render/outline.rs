@@ -31,7 +31,7 @@ pub(super) struct Outline {
 impl Outline {
     pub(super) fn new(message: &Message, deployment: &str) -> Self {
         let cluster = message.notice().map(|notice| &notice.cluster);
-        let report = if let Content::Digest(digest) = &message.content { Some(digest.report.clone()) } else { None };
+        let digest = if let Content::Digest(digest) = &message.content { Some(digest) } else { None };
         let facts = [
             ("Cluster", cluster.map(|id| id.name().to_owned())),
             ("Account", cluster.map(|id| id.account().to_owned())),
@@ -39,7 +39,7 @@ impl Outline {
             ("Version", message.notice().and_then(|notice| notice.version).map(|version| version.to_string())),
             ("Team", team(message).map(|team| text::clip(&team, 256))),
             ("Time", Some(minute(message.at))),
-            ("Report", report),
+            ("Report", digest.map(|digest| digest.report.clone())),
         ];
         let (lead, mut sections) = content(message);
         sections.retain(|section| !section.items.is_empty() || section.left_out.all > 0);
@@ -47,7 +47,7 @@ impl Outline {
             lead,
             facts: facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
             sections,
-            console_url: cluster.and_then(|id| id.console_url()),
+            console_url: cluster.and_then(|id| id.console_url()).or_else(|| digest?.report_url.clone()),
             scan_command: message.leading_notice().map(|notice| format!("eks-vigil scan {}", notice.cluster)),
             signature: format!("eks-vigil, deployment {deployment}, route {}, message {}", message.route, message.id),
         }

@@ -131,7 +131,7 @@ fn assert_within_limits(message: &Message) {
     let slack = slack(message);
     let texts: Vec<_> =
         slack["blocks"].as_array().unwrap().iter().map(|block| block["text"]["text"].as_str().unwrap()).collect();
-    let texts: Vec<_> = texts.into_iter().filter(|text| !text.ends_with("|The cluster in the AWS console>")).collect();
+    let texts: Vec<_> = texts.into_iter().filter(|text| !text.ends_with("|Open in the AWS console>")).collect();
     assert!(texts.len() < 50 && texts[0].chars().count() <= 150);
     assert!(
         texts
@@ -292,7 +292,7 @@ fn a_group_names_every_cluster_and_gives_the_fix_once() {
 
 #[test]
 fn slack_gets_a_link_that_can_be_clicked() {
-    let link = "<https://us-east-1.console.aws.amazon.com/eks/home?region=us-east-1#/clusters/prod|The cluster in";
+    let link = "<https://us-east-1.console.aws.amazon.com/eks/home?region=us-east-1#/clusters/prod|Open in";
     assert!(slack(&alert(vec![skew()])).to_string().contains(link));
 }
 

@@ -51,15 +51,28 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
         if has_nothing_to_say || last.as_ref().is_some_and(|last| *last.week >= *week) {
             return Ok(());
         }
-        let errors = report.errors.iter().filter(|error| clusters.iter().any(|it| error.is_about(it)));
+        // Every cluster of the table is in the report, so no error hides one.
+        let mut changes =
+            last.as_ref().map(|last| last.baseline.changes(clusters.iter().copied(), &[])).unwrap_or_default();
+        let parts: Vec<_>;
+        let mut own = clusters.clone();
+        if let Some(teams) = &route.filter.teams {
+            teams.keep_own(&mut changes);
+            parts =
+                clusters.iter().filter(|it| teams.have_part_in(it)).map(|it| teams.part_of((*it).clone())).collect();
+            own = parts.iter().collect();
+        }
+        let errors = report.errors.iter().filter(|error| own.iter().any(|it| error.is_about(it)));
+        let (bucket, page) = (self.bucket.name(), format!("reports/daily/{}.html", date(now)));
+        let console = report.clusters.iter().find_map(|it| it.arn.as_ref()?.console_host());
         let digest_of_week = Digest {
-            clusters: clusters.len(),
-            summary: Summary::of(clusters.iter().copied(), now),
-            since: last.as_ref().map(|last| last.baseline.generated_at),
-            // Every cluster of the table is in the report, so no error hides one.
-            changes: last.map(|last| last.baseline.changes(clusters.iter().copied(), &[])).unwrap_or_default(),
+            clusters: own.len(),
+            summary: Summary { rollout: report.summary.rollout.clone(), ..Summary::of(own.iter().copied(), now) },
+            since: last.map(|last| last.baseline.generated_at),
+            changes,
             errors: errors.map(ToString::to_string).collect(),
-            report: format!("s3://{}/reports/daily/{}.html", self.bucket.name(), date(now)),
+            report: format!("s3://{bucket}/{page}"),
+            report_url: console.map(|host| format!("https://{host}/s3/object/{bucket}?prefix={page}")),
         };
         let id = digest(&["digest", self.deployment, self.bucket.name(), name, week], 32);
         let content = Content::Digest(digest_of_week.into());

@@ -1,16 +1,18 @@
 //! The daily report: files in the bucket, fleet-wide metrics, and each week's digests.
 
 mod digest;
+mod question;
 mod stored_fleet;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use eks_vigil_core::text::{date, error_chain};
-use eks_vigil_core::{Assessment, Baseline, ClusterId, Report, Snapshot, alert::ClusterState, evaluate};
+use eks_vigil_core::{Baseline, ClusterId, Report};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub use self::question::Question;
 pub use self::stored_fleet::{SNAPSHOTS, StoredFleet, cluster_at, snapshot_key, staleness};
 use crate::config::{Config, Route};
 use crate::dispatch::Event;
@@ -48,9 +50,12 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
         // The bucket is listed first, since a new cluster has its item before its snapshot.
         let (snapshots, watched) = (self.bucket.keys(SNAPSHOTS).await?, self.store.list().await?);
         self.remove_strays(snapshots, &watched).await;
-        let (clusters, errors) =
-            stored_fleet.run(watched, |snapshot, state| Some(self.judge(snapshot, state, now))).await;
+        let rollout = self.config.rollout();
+        let target = rollout.as_ref().map(|rollout| rollout.target);
+        let question = Question { config: self.config, now, target, expected: None, invocation: None, baseline: None };
+        let (clusters, errors) = stored_fleet.run(watched, |snapshot, state| question.judge(snapshot, state)).await;
         let mut report = Report::new(now, clusters, errors);
+        rollout.iter().for_each(|rollout| report.follow(rollout, &[], true));
         if let Some(baseline) = self.last_week(now).await? {
             report.compare_with(&baseline);
         }
@@ -88,12 +93,6 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
                 return;
             }
         }
-    }
-
-    fn judge(&self, snapshot: &Snapshot, state: Option<&ClusterState>, now: Timestamp) -> Assessment {
-        let (policy, tags) = self.config.policy_with(snapshot, state);
-        let history = state.map(|state| state.history(snapshot, now)).unwrap_or_default();
-        evaluate(snapshot, &policy, &history, now).with_tags(tags, &policy)
     }
 
     /// The oldest of the last seven days' reports.
@@ -139,5 +138,15 @@ fn metrics(report: &Report) -> Vec<Metric> {
     }
     let days = report.clusters.iter().filter_map(|cluster| cluster.support.days_to_forced_upgrade).min();
     metrics.extend(days.map(|days| Metric::fleet_wide(MetricName::DaysToForcedUpgrade, days)));
+    for stage in report.summary.rollout.iter().flat_map(|rollout| &rollout.stages) {
+        let values = [
+            (MetricName::StageClusters, stage.clusters),
+            (MetricName::StageDone, stage.done),
+            (MetricName::StageLate, stage.late.into()),
+        ];
+        metrics.extend(
+            values.map(|(name, value)| Metric { stage: Some(stage.name.clone()), ..Metric::fleet_wide(name, value) }),
+        );
+    }
     metrics
 }

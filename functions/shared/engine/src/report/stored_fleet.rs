@@ -40,11 +40,11 @@ pub struct StoredFleet<'a, S, B> {
 }
 
 impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
-    /// `judge` gives `None` for a cluster that is not wanted. One with no usable snapshot comes to it with nothing read.
+    /// A cluster with no usable snapshot comes to `judge` with nothing read.
     pub async fn run(
         &self,
         clusters: Vec<ClusterId>,
-        judge: impl Fn(&Snapshot, Option<&ClusterState>) -> Option<Assessment>,
+        judge: impl Fn(&Snapshot, Option<&ClusterState>) -> Assessment,
     ) -> (Vec<Assessment>, Vec<ReportError>) {
         let (mut assessments, mut errors) = (Vec::new(), Vec::new());
         let read = |id| async move {
@@ -79,7 +79,7 @@ impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
                     Snapshot { name: id.name().to_owned(), id: Some(id.clone()), ..Snapshot::default() }
                 }
             };
-            let Some(mut assessment) = judge(&snapshot, state.as_ref()) else { continue };
+            let mut assessment = judge(&snapshot, state.as_ref());
             for fault in faults {
                 assessment.coverage.state = CoverageState::Incomplete;
                 errors.push(ReportError::about(&assessment, &fault));

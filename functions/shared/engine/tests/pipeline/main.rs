@@ -13,6 +13,7 @@ mod ordinary;
 mod outages;
 mod reports;
 mod rerouting;
+mod rollout;
 mod routes;
 mod simulation;
 mod stored;

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::timeline::*;
 
-fn start(config: &str) -> Timeline {
+pub(crate) fn start(config: &str) -> Timeline {
     let mut timeline = Timeline::unswept(config);
     timeline.pipeline.bucket = Some(MemoryBucket::default());
     timeline.sweep();
@@ -34,7 +34,7 @@ impl Timeline {
     }
 
     /// The JSON report, unless the invocation failed.
-    fn report(&self) -> Option<Value> {
+    pub(crate) fn report(&self) -> Option<Value> {
         self.report_on(&events::sweep(self.now()))
     }
 
@@ -56,7 +56,7 @@ impl Timeline {
         self.object("reports/latest.json")
     }
 
-    fn samples(&self) -> Vec<String> {
+    pub(crate) fn samples(&self) -> Vec<String> {
         self.pipeline.metrics.take().iter().map(|it| format!("{} {}", it.name, it.value)).collect()
     }
 }
@@ -161,7 +161,7 @@ fn a_snapshot_that_is_old_or_was_not_replaced_completes_no_upgrade() {
         let stored_fleet = StoredFleet { store, bucket: timeline.bucket(), now };
         let judge = |snapshot: &Snapshot, _: Option<&ClusterState>| {
             let assessment = evaluate(snapshot, &Policy::default(), &History::default(), now);
-            Some(Assessment { upgrade: Some(Completion::of(&assessment, minor(34), &[])), ..assessment })
+            Assessment { upgrade: Some(Completion::of(&assessment, minor(34), &[])), ..assessment }
         };
         let (clusters, _) = timeline.runtime.block_on(stored_fleet.run(vec![prod()], judge));
         clusters[0].upgrade.as_ref().unwrap().state
