@@ -64,7 +64,7 @@ fn the_headline_answers_for_the_plan() {
     let render = |folder: &Folder, format| folder.run(&[".", "--target-version=1.35", "--format", format]).stdout;
     let (blocked, unknown) = (Folder::of(&blocked), without_kubernetes());
     assert!(render(&blocked, "markdown").contains("**1 of 1 cluster is not ready for 1.35.**"));
-    assert!(render(&blocked, "html").contains(r#"data-status="warning""#));
+    assert!(render(&blocked, "html").contains(r#"<td class="answer">"#));
     assert!(render(&blocked, "table").lines().next().unwrap().ends_with("[not ready for the next hop]"));
     assert!(render(&unknown, "markdown").contains("**Readiness for 1.35 is unknown"));
 }

@@ -14,6 +14,7 @@ mod manners;
 mod manual;
 mod released;
 mod reports;
+mod rollout;
 mod scan;
 mod silence;
 mod test_alert;

@@ -87,7 +87,7 @@ fn output_writes_to_the_file_what_stdout_would_get() {
 fn csv_has_a_row_for_each_result_of_the_json_report() {
     let folder = eventful();
     let csv = render(&folder, "csv", &[]);
-    let header = "cluster,account,region,version,type,rule,subject,outcome,severity,silenced_until,silence_reason,message,fix,team,days_to_forced_upgrade";
+    let header = "cluster,account,region,version,type,rule,subject,outcome,severity,silenced_until,silence_reason,message,fix,team,days_to_forced_upgrade,stage,hop,phase,to";
     assert_eq!(csv.lines().next(), Some(header));
     let report: serde_json::Value = serde_json::from_str(&render(&folder, "json", &[])).unwrap();
     let results = report["clusters"][0]["results"].as_array().unwrap();
@@ -147,7 +147,7 @@ fn hostile_text_makes_no_markdown() {
     }
     assert!(fence.is_none() && markdown.contains("````sh\n"));
     let cells = |line: &str| line.replace("\\|", "").matches('|').count();
-    assert_eq!(markdown.lines().filter(|line| line.starts_with('|')).map(cells).collect::<Vec<_>>(), [9, 9, 9]);
+    assert_eq!(markdown.lines().filter(|line| line.starts_with('|')).map(cells).collect::<Vec<_>>(), [10, 10, 10]);
 }
 
 #[test]

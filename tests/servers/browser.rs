@@ -1,5 +1,6 @@
 //! The HTML report in a real browser. With `VIGIL_SCREENSHOTS` set to a folder, these leave pictures there.
 
+mod campaign;
 mod chromium;
 
 use std::{fs, path::Path};
@@ -31,26 +32,27 @@ struct Page {
 
 impl Page {
     fn of(clusters: usize) -> Self {
+        // The testbed's support dates lie in the next century.
+        Self::open(Self::save((0..clusters).map(cluster)), &["--now=2132-06-01T00:00:00Z"])
+    }
+
+    fn save(clusters: impl Iterator<Item = Cluster>) -> TempDir {
         let folder = TempDir::new().unwrap();
         let addons = catalogue::CORE_ADDONS.map(|addon| catalogue::addon_versions(addon, None));
         fs::write(folder.path().join("catalogue"), json!({ "addons": addons }).to_string()).unwrap();
-        for number in 0..clusters {
-            let own =
-                cluster(number).saved_documents().into_iter().filter(|(name, _)| !name.contains("addon-versions"));
+        for (number, cluster) in clusters.enumerate() {
+            let own = cluster.saved_documents().into_iter().filter(|(name, _)| !name.contains("addon-versions"));
             let text: String = own.map(|(_, document)| format!("{document}\n")).collect();
             fs::create_dir(folder.path().join(number.to_string())).unwrap();
             fs::write(folder.path().join(format!("{number}/all")), text).unwrap();
         }
+        folder
+    }
+
+    fn open(folder: TempDir, args: &[&str]) -> Self {
         let mut check = clean_command(env!("CARGO_BIN_EXE_eks-vigil"));
-        // The testbed's support dates lie in the next century.
-        check.current_dir(&folder).args([
-            "check",
-            ".",
-            "--format=html",
-            "--output=report.html",
-            "--now=2132-06-01T00:00:00Z",
-        ]);
-        assert_eq!(check.status().unwrap().code(), Some(1));
+        check.current_dir(&folder).args(["check", ".", "--format=html", "--output=report.html"]);
+        assert_eq!(check.args(args).status().unwrap().code(), Some(1));
         Self { browser: Chromium::open(&folder.path().join("report.html")), folder }
     }
 

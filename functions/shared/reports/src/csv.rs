@@ -1,13 +1,14 @@
-//! The report as one table, for a spreadsheet: a row for each result, failed source, note and error.
+//! The report as one table, for a spreadsheet: a row for each result, step, failed source, note and error.
 
 use csv::{Terminator, WriterBuilder};
+use eks_vigil_core::verdict::plan::{Phase, Plan};
 use eks_vigil_core::{Assessment, Report, Severity, fix::Fix, fleet::triage::most_urgent_first, text};
 use serde::Serialize;
 
 use super::summary;
 
 /// The columns are public: add to the end, and never rename one.
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 19] = [
     "cluster",
     "account",
     "region",
@@ -23,6 +24,10 @@ const COLUMNS: [&str; 15] = [
     "fix",
     "team",
     "days_to_forced_upgrade",
+    "stage",
+    "hop",
+    "phase",
+    "to",
 ];
 
 #[derive(Clone, Default, Serialize)]
@@ -42,6 +47,10 @@ struct Row {
     fix: Cell,
     team: Cell,
     days_to_forced_upgrade: Option<i64>,
+    stage: Cell,
+    hop: Cell,
+    phase: Option<Phase>,
+    to: Cell,
 }
 
 pub(super) fn render(report: &Report) -> anyhow::Result<String> {
@@ -62,6 +71,15 @@ pub(super) fn render(report: &Report) -> anyhow::Result<String> {
     for note in report.summary.cost().iter().filter(|_| report.clusters.len() > 1).chain(&report.notes) {
         writer.serialize(Row { kind: "note", message: Cell::line(note), ..Row::default() })?;
     }
+    for (rollout, line) in
+        report.summary.rollout.iter().flat_map(|it| it.lines().into_iter().map(move |line| (it, line)))
+    {
+        writer.serialize(Row {
+            kind: "note",
+            message: Cell::line(&format!("{}. {line}", rollout.title())),
+            ..Row::default()
+        })?;
+    }
     for change in report.changes.iter().flatten() {
         let (cluster, message) = (Cell::line(&change.cluster), Cell::line(&change.to_string()));
         writer.serialize(Row { cluster, kind: "change", message, ..Row::default() })?;
@@ -80,6 +98,7 @@ fn rows(cluster: &Assessment) -> Vec<Row> {
         version: Cell::optional(cluster.version),
         team: Cell::optional(cluster.team.as_ref()),
         days_to_forced_upgrade: cluster.support.days_to_forced_upgrade,
+        stage: Cell::optional(cluster.stage.as_ref().map(|stage| &stage.name)),
         kind,
         ..Row::default()
     };
@@ -92,6 +111,7 @@ fn rows(cluster: &Assessment) -> Vec<Row> {
         silence_reason: Cell::optional(verdict.silenced.as_ref().map(|silence| &silence.reason)),
         message: Cell::line(&verdict.message),
         fix: verdict.fix.as_ref().map(Cell::fix).unwrap_or_default(),
+        team: Cell::optional(verdict.team.as_ref()),
         ..of("result")
     });
     let sources = cluster.failed_sources().map(|source| Row {
@@ -104,7 +124,31 @@ fn rows(cluster: &Assessment) -> Vec<Row> {
     let gap =
         summary::gap(cluster).map(|gap| Row { message: Cell::line(&format!("The cluster is {gap}.")), ..of("note") });
     let gate = cluster.upgrade.as_ref().map(|it| Row { message: Cell::line(&summary::gate(it)), ..of("note") });
-    results.chain(sources).chain(gap).chain(gate).chain(notes).collect()
+    let plan = cluster.plan.iter().flat_map(|plan| plan_rows(plan, of));
+    results.chain(sources).chain(gap).chain(gate).chain(notes).chain(plan).collect()
+}
+
+fn plan_rows(plan: &Plan, of: impl Fn(&'static str) -> Row) -> Vec<Row> {
+    let (outcome, message) = (plan.readiness.into(), Cell::optional(plan.first_reason()));
+    let mut rows = vec![Row { outcome, message, to: Cell::optional(Some(plan.target)), ..of("plan") }];
+    let note = |text: &String| Row { message: Cell::line(text), ..of("note") };
+    rows.extend(plan.reservations.explain().iter().chain(&plan.caveats).map(note));
+    for hop in &plan.hops {
+        let minor = Cell::optional(Some(hop.to));
+        rows.extend(hop.notes.iter().map(|text| Row { hop: minor.clone(), ..note(text) }));
+        rows.extend(hop.steps.iter().map(|step| Row {
+            rule: step.rule.unwrap_or_default(),
+            subject: Cell::line(&step.subject),
+            message: Cell::line(&step.summary),
+            fix: Cell::fix(&step.fix),
+            team: Cell::optional(step.team.as_ref()),
+            hop: minor.clone(),
+            phase: Some(step.phase),
+            to: Cell::optional(step.to.as_ref()),
+            ..of("step")
+        }));
+    }
+    rows
 }
 
 /// Text that a spreadsheet will not run.

@@ -38,8 +38,10 @@ pub(super) fn render(report: &Report) -> anyhow::Result<String> {
         let name = format!("error {number} {}", summary::place(error.account.as_deref(), error.region.as_deref()));
         Case::error(name.trim_end(), &error.message)
     });
-    if !report.errors.is_empty() {
-        suites.push(Suite { name: "eks-vigil".into(), cases: errors.collect(), notes: String::new() });
+    if !report.errors.is_empty() || report.summary.rollout.is_some() {
+        let notes: Vec<_> =
+            report.summary.rollout.iter().flat_map(|it| [it.title()].into_iter().chain(it.lines())).collect();
+        suites.push(Suite { name: "eks-vigil".into(), cases: errors.collect(), notes: notes.join("\n") });
     }
     let xml = Suites { time: report.generated_at.strftime("%Y-%m-%dT%H:%M:%S").to_string(), suites }.render()?;
     // XML 1.0 has no way to write these two.

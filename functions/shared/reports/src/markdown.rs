@@ -25,13 +25,17 @@ fn write_report(f: &mut Formatter, report: &Report, summary_only: bool) -> fmt::
         let separator = if place.is_empty() { "" } else { ": " };
         writeln!(f, "- {}", escaped(&format!("{place}{separator}{}", error.message)))?;
     }
+    for (title, lines) in summary::campaign(report, usize::MAX) {
+        writeln!(f, "\n## {title}\n")?;
+        lines.iter().try_for_each(|line| writeln!(f, "- {}", escaped(line)))?;
+    }
     let clusters = most_urgent_first(&report.clusters);
     if !clusters.is_empty() {
         writeln!(
             f,
-            "\n| Cluster | Account and region | Team | Version | Standard support ends | Forced upgrade in | Status | Results |"
+            "\n| Cluster | Account and region | Team | Version | Standard support ends | Forced upgrade in | Status | Results | Why |"
         )?;
-        writeln!(f, "|---|---|---|---|---|---|---|---|")?;
+        writeln!(f, "|---|---|---|---|---|---|---|---|---|")?;
     }
     for cluster in &clusters {
         let cells = [
@@ -43,6 +47,7 @@ fn write_report(f: &mut Formatter, report: &Report, summary_only: bool) -> fmt::
             summary::days_left(cluster).unwrap_or_default(),
             ReportStatus::of_cluster(cluster).words().to_owned(),
             summary::tally(cluster),
+            cluster.first_reason().unwrap_or_default(),
         ];
         writeln!(f, "| {} |", cells.map(|cell| escaped(&cell)).join(" | "))?;
     }

@@ -36,7 +36,9 @@ impl ReportStatus {
 
     /// The worst of its findings, its plan and how fully it was checked.
     pub(super) fn of_cluster(cluster: &Assessment) -> Self {
-        let findings = faults(cluster).map(Self::of).filter(|status| *status != Self::Unknown);
+        let can_wait = |it: &Verdict| cluster.urgency_of(it) < it.unsilenced_severity();
+        let findings = faults(cluster).map(|it| if can_wait(it) { Self::Info } else { Self::of(it) });
+        let findings = findings.filter(|status| *status != Self::Unknown);
         let answer = answer(cluster).map(|(status, _)| status).filter(|status| *status != Self::Pass);
         findings.chain(answer).chain(Self::of_coverage(cluster)).min().unwrap_or(Self::NotApplicable)
     }
@@ -125,6 +127,19 @@ pub(super) fn changes(report: &Report) -> Option<(String, &[FleetChange])> {
     Some((format!("Changed since {since}: {}", FleetChange::tally(changes)), changes))
 }
 
+/// The rollout's stages and the things to do, each list with its title. A single plan speaks for itself.
+pub(super) fn campaign(report: &Report, most_actions: usize) -> Vec<(String, Vec<String>)> {
+    let actions = if report.clusters.len() > 1 { &report.summary.actions[..] } else { &[] };
+    let to_do =
+        (!actions.is_empty()).then(|| ("To do, by what it unblocks".to_owned(), at_most(actions, most_actions)));
+    report.summary.rollout.iter().map(|rollout| (rollout.title(), rollout.lines())).chain(to_do).collect()
+}
+
+pub(super) fn at_most(items: &[impl ToString], most: usize) -> Vec<String> {
+    let more = (items.len() > most).then(|| format!("and {} more, which --format json lists", items.len() - most));
+    items.iter().take(most).map(ToString::to_string).chain(more).collect()
+}
+
 /// Until the forced upgrade.
 pub(super) fn days_left(cluster: &Assessment) -> Option<String> {
     cluster
@@ -172,6 +187,7 @@ pub(super) fn headline(report: &Report) -> String {
             let partly = covered(CoverageState::PartlyChecked);
             format!("{partly} of {clusters} {} only partly checked", is_or_are(partly))
         }
+        0 if report.summary.with_distant_dates > 0 => format!("Nothing is pressing in {clusters}"),
         0 => format!("No open warning or critical finding in {clusters}"),
         1 => format!("1 of {clusters} needs attention{and_gap}"),
         failing => format!("{failing} of {clusters} need attention{and_gap}"),

@@ -10,30 +10,32 @@ use crate::Layout;
 use crate::summary::{self, ReportStatus};
 use crate::terminal::{BOLD, GOOD, columns, paint, severity_style, wrap};
 
-/// More changes than this would bury the table. JSON has them all.
+/// More than these would bury the table. JSON has them all.
 const MOST_CHANGES: usize = 100;
+const MOST_ACTIONS: usize = 20;
+const MOST_CAUSES: usize = 10;
 
 pub(super) fn render(report: &Report, Layout { width, summary_only }: Layout) -> String {
-    let mut parts = Vec::new();
-    if report.clusters.is_empty() {
-        parts.push("No clusters.\n".to_owned());
-    } else if report.clusters.len() > 1 || summary_only {
-        let cost = report.summary.cost().map(|cost| wrap(&cost, "", width)).unwrap_or_default();
-        parts.push(paint(BOLD, wrap(&format!("{}.", summary::headline(report)), "", width).trim_end()) + "\n" + &cost);
-        parts.push(fleet_table(&report.clusters));
-    }
     let list = |title: &str, items: Vec<String>| {
         items.iter().fold(paint(BOLD, title) + "\n", |all, item| all + &wrap(item, "  - ", width))
     };
+    let has_summary = !report.clusters.is_empty() && (report.clusters.len() > 1 || summary_only);
+    let mut parts = Vec::new();
+    if report.clusters.is_empty() {
+        parts.push("No clusters.\n".to_owned());
+    } else if has_summary {
+        let cost = report.summary.cost().map(|cost| wrap(&cost, "", width)).unwrap_or_default();
+        parts.push(paint(BOLD, wrap(&format!("{}.", summary::headline(report)), "", width).trim_end()) + "\n" + &cost);
+    }
+    parts.extend(summary::campaign(report, MOST_ACTIONS).into_iter().map(|(title, lines)| list(&title, lines)));
+    parts.extend(has_summary.then(|| fleet_table(&report.clusters, true)));
     if !report.summary.causes.is_empty() {
         let causes =
             report.summary.causes.iter().map(|it| format!("{} {it}", paint(severity_style(it.severity), it.severity)));
-        parts.push(list("On several clusters", causes.collect()));
+        parts.push(list("On several clusters", summary::at_most(&causes.collect::<Vec<_>>(), MOST_CAUSES)));
     }
     if let Some((title, changes)) = summary::changes(report) {
-        let more = (changes.len() > MOST_CHANGES)
-            .then(|| format!("and {} more, which --format json lists", changes.len() - MOST_CHANGES));
-        parts.push(list(&title, changes.iter().take(MOST_CHANGES).map(ToString::to_string).chain(more).collect()));
+        parts.push(list(&title, summary::at_most(changes, MOST_CHANGES)));
     }
     if !summary_only {
         let clusters = most_urgent_first(&report.clusters);
@@ -48,32 +50,36 @@ pub(super) fn render(report: &Report, Layout { width, summary_only }: Layout) ->
 }
 
 /// One row a cluster, the most urgent first, with the three main checks.
-pub fn fleet_table(clusters: &[Assessment]) -> String {
+pub fn fleet_table(clusters: &[Assessment], with_reasons: bool) -> String {
     let differs = |place: fn(&Assessment) -> &Option<String>| {
         clusters.iter().any(|it| Some(place(it)) != clusters.first().map(place))
     };
     let (by_account, by_region) = (differs(|cluster| &cluster.account), differs(|cluster| &cluster.region));
+    let has_plans = clusters.iter().any(|it| it.plan.is_some());
     let shown = [
         true,
         by_account,
         by_region,
         clusters.iter().any(|it| it.team.is_some()),
+        clusters.iter().any(|it| it.stage.is_some()),
         true,
         clusters.iter().any(|it| it.support.forced_upgrade.is_some()),
-        true,
-        true,
+        !has_plans,
+        !has_plans,
         true,
         clusters.iter().any(|it| summary::answer(it).is_some()),
         true,
+        with_reasons && clusters.iter().any(|it| it.first_reason().is_some()),
     ];
-    let question = if clusters.iter().any(|it| it.plan.is_some()) { "READINESS" } else { "UPGRADE" };
+    let question = if has_plans { "READINESS" } else { "UPGRADE" };
     let keep =
-        |cells: [String; 11]| cells.into_iter().zip(shown).filter_map(|(cell, shown)| shown.then_some(cell)).collect();
+        |cells: [String; 13]| cells.into_iter().zip(shown).filter_map(|(cell, shown)| shown.then_some(cell)).collect();
     let headings = [
         "CLUSTER",
         "ACCOUNT",
         "REGION",
         "TEAM",
+        "STAGE",
         "VERSION",
         "FORCED IN",
         "PLATFORM",
@@ -81,6 +87,7 @@ pub fn fleet_table(clusters: &[Assessment]) -> String {
         "NODE SKEW",
         question,
         "FINDINGS",
+        "WHY",
     ];
     let row = |cluster: &Assessment| {
         let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".to_owned());
@@ -89,6 +96,7 @@ pub fn fleet_table(clusters: &[Assessment]) -> String {
             or_dash(cluster.account.clone()),
             or_dash(cluster.region.clone()),
             or_dash(cluster.team.as_deref().map(text::one_line)),
+            or_dash(cluster.stage.as_ref().map(|stage| stage.name.clone())),
             flagged(cluster, Column::Version, or_dash(cluster.version.map(|minor| minor.to_string()))),
             paint(
                 if cluster.support.is_near() { severity_style(Severity::Warning) } else { anstyle::Style::new() },
@@ -103,6 +111,7 @@ pub fn fleet_table(clusters: &[Assessment]) -> String {
                 })
                 .unwrap_or_default(),
             tally(cluster, false),
+            text::clip(&cluster.first_reason().unwrap_or_default(), 60),
         ])
     };
     let rows: Vec<Vec<String>> = [keep(headings.map(|it| paint(BOLD, it)))]

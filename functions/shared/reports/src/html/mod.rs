@@ -2,16 +2,19 @@
 
 mod timeline;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eks_vigil_core::fix::Form;
-use eks_vigil_core::fleet::triage::most_urgent_first;
+use eks_vigil_core::fleet::{
+    FleetChange, Teams,
+    triage::{Summary, most_urgent_first},
+};
 use eks_vigil_core::rules::{self, Rule};
 use eks_vigil_core::text::{self, one_line};
 use eks_vigil_core::verdict::plan::{Plan, Readiness};
-use eks_vigil_core::{Assessment, CoverageState, Outcome, PoolSummary, Report, Verdict};
+use eks_vigil_core::{Assessment, ClusterId, CoverageState, Outcome, PoolSummary, Report, Verdict};
 use sha2::{Digest, Sha256};
 
 use self::timeline::Timeline;
@@ -34,6 +37,7 @@ struct HtmlReport<'a> {
     columns: Vec<(&'static str, &'static [&'static Rule])>,
     clusters: Vec<Cluster<'a>>,
     timeline: Option<Timeline>,
+    cards: BTreeMap<(&'a Option<ClusterId>, &'a String), String>,
 }
 
 struct Cluster<'a> {
@@ -52,7 +56,7 @@ struct Cell {
     status: Option<ReportStatus>,
     /// The checks that fail, the worst first.
     failing: Vec<(ReportStatus, &'static str)>,
-    /// The checks that could not tell.
+    /// The check of each result that could not tell.
     unknown: Vec<&'static str>,
 }
 
@@ -83,7 +87,8 @@ pub(super) fn render(report: &Report) -> anyhow::Result<String> {
     });
     let clusters: Vec<_> = clusters.collect();
     let timeline = Timeline::new(&clusters, report.generated_at);
-    Ok(HtmlReport { report, clusters, columns, timeline }.render()? + "\n")
+    let cards = clusters.iter().map(|Cluster { it, id, .. }| ((&it.arn, &it.name), id.clone())).collect();
+    Ok(HtmlReport { report, clusters, columns, timeline, cards }.render()? + "\n")
 }
 
 /// `111122223333/us-east-1/prod`. A context's name can hold anything, and need not be the only one like it.
@@ -113,7 +118,7 @@ impl HtmlReport<'_> {
             (ReportStatus::Pass, "No action needed"),
         ];
         let tiles = tiles.map(|(status, label)| {
-            let count = self.clusters.iter().filter(|cluster| cluster.tile() == status).count();
+            let count = self.clusters.iter().filter(|cluster| tiles_of(cluster.it).contains(&status)).count();
             Tile { status, label, count }
         });
         tiles
@@ -132,7 +137,11 @@ impl HtmlReport<'_> {
         };
         let choices = [
             choice("readiness", |it| Some(readiness(it.plan.as_ref()?))),
-            choice("team", |it| it.team.as_deref().map(one_line)),
+            Choice {
+                name: "team",
+                values: self.report.clusters.iter().flat_map(teams_in).map(|team| one_line(team)).collect(),
+            },
+            choice("stage", |it| Some(it.stage.as_ref()?.name.clone())),
             choice("version", |it| it.version.map(|version| version.to_string())),
             choice("region", |it| it.region.clone()),
             choice("account", |it| it.account.clone()),
@@ -144,23 +153,55 @@ impl HtmlReport<'_> {
         self.clusters.iter().flat_map(Cluster::failing_rules).collect()
     }
 
+    fn has_answers(&self) -> bool {
+        self.report.clusters.iter().any(|cluster| summary::answer(cluster).is_some())
+    }
+
+    fn has_stages(&self) -> bool {
+        self.report.clusters.iter().any(|cluster| cluster.stage.is_some())
+    }
+
+    /// Empty for a cluster that is gone.
+    fn card_of(&self, change: &FleetChange) -> String {
+        self.cards.get(&(&change.arn, &change.cluster)).cloned().unwrap_or_default()
+    }
+
     fn has_teams(&self) -> bool {
         self.report.clusters.iter().any(|cluster| cluster.team.is_some())
     }
 }
 
 impl Cluster<'_> {
-    /// The one tile that it counts towards.
-    fn tile(&self) -> ReportStatus {
-        match self.it.coverage.state {
-            _ if self.status <= ReportStatus::PartlyChecked => self.status,
-            CoverageState::Checked => ReportStatus::Pass,
-            _ => ReportStatus::NotApplicable,
-        }
+    /// For the script: its tiles as a whole, under the key "", and for each team that has a part in it.
+    fn tiles_by_team(&self) -> String {
+        let words = |it: &Assessment| tiles_of(it).into_iter().map(|tile| tile.into_str()).collect::<Vec<_>>();
+        let teams = teams_in(self.it);
+        let is_shared = teams.len() > 1 || self.it.team.is_none();
+        let of_team = |team: &String| match is_shared {
+            true => words(&Teams([team.clone()].into()).part_of(self.it.clone())),
+            false => words(self.it),
+        };
+        let by_team = teams.iter().map(|team| (one_line(team), of_team(team)));
+        serde_json::json!(by_team.chain([(String::new(), words(self.it))]).collect::<BTreeMap<_, _>>()).to_string()
+    }
+
+    /// What extended support costs for it, now and within 90 days.
+    fn costs(&self, now: jiff::Timestamp) -> String {
+        let summary = Summary::of([self.it], now);
+        format!("{} {}", summary.extended_support.monthly_cost, summary.extended_support_in_90_days.monthly_cost)
+    }
+
+    fn stage(&self) -> &str {
+        self.it.stage.as_ref().map_or("", |stage| &stage.name)
+    }
+
+    /// What would let the rest be checked.
+    fn remedies(&self) -> BTreeSet<&str> {
+        summary::unknowns(self.it).filter(|it| it.unread.is_some()).filter_map(Verdict::settled_by).collect()
     }
 
     fn team(&self) -> String {
-        self.it.team.as_deref().map(one_line).unwrap_or_default()
+        team_name(&self.it.team)
     }
 
     fn failing_rules(&self) -> impl Iterator<Item = &'static str> {
@@ -205,6 +246,31 @@ impl Cluster<'_> {
     }
 }
 
+/// That of its findings, and beside it that of what could not be read.
+fn tiles_of(cluster: &Assessment) -> Vec<ReportStatus> {
+    let worst = Some(ReportStatus::of_cluster(cluster)).filter(|status| *status <= ReportStatus::PartlyChecked);
+    let mut tiles: Vec<_> = worst.into_iter().chain(ReportStatus::of_coverage(cluster)).collect();
+    tiles.dedup();
+    let at_rest =
+        if cluster.coverage.state == CoverageState::Checked { ReportStatus::Pass } else { ReportStatus::NotApplicable };
+    if tiles.is_empty() { vec![at_rest] } else { tiles }
+}
+
+fn teams_in(cluster: &Assessment) -> BTreeSet<&String> {
+    let results = cluster.results.iter().filter(|it| it.outcome <= Outcome::Unknown).map(|it| &it.team);
+    let steps = cluster.plan.iter().flat_map(|plan| &plan.hops).flat_map(|hop| &hop.steps).map(|it| &it.team);
+    results.chain(steps).chain([&cluster.team]).flatten().collect()
+}
+
+fn team_name(team: &Option<String>) -> String {
+    team.as_deref().map(one_line).unwrap_or_default()
+}
+
+/// Steps are numbered through the whole plan, as in the terminal.
+fn steps_before(plan: &Plan, hop: usize) -> usize {
+    plan.hops.iter().take(hop).map(|hop| hop.steps.len()).sum()
+}
+
 impl Cell {
     fn new(cluster: &Assessment, rules: &[&'static Rule]) -> Self {
         let status = |rule: &&'static Rule| {
@@ -216,10 +282,9 @@ impl Cell {
         Self {
             status: checks.first().map(|(status, _)| *status),
             failing: checks.iter().copied().filter(|(status, _)| *status <= ReportStatus::Silenced).collect(),
-            unknown: checks
-                .iter()
-                .filter(|(status, _)| *status == ReportStatus::Unknown)
-                .map(|(_, rule)| *rule)
+            unknown: summary::unknowns(cluster)
+                .map(|it| it.rule)
+                .filter(|id| rules.iter().any(|rule| rule.id == *id))
                 .collect(),
         }
     }

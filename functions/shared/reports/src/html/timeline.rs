@@ -21,6 +21,7 @@ pub(super) struct Timeline {
 /// The clusters of one minor and one upgrade policy.
 pub(super) struct Row {
     pub(super) minor: Minor,
+    pub(super) policy: &'static str,
     /// The id of each one's card, and its name.
     pub(super) clusters: Vec<(String, String)>,
     pub(super) standard: Deadline,
@@ -58,6 +59,7 @@ impl Timeline {
         };
         let rows = groups.into_iter().map(|((forced, standard, minor), clusters)| Row {
             minor,
+            policy: if forced == standard { "standard support only" } else { "with extended support" },
             clusters,
             standard: deadline(standard),
             forced: deadline(forced),
