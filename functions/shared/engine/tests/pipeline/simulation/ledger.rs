@@ -83,6 +83,8 @@ pub(super) struct Ledger {
     upgrades: usize,
     /// Without the duplicates.
     heard: Vec<Message>,
+    /// By id, for the copy that arrived first.
+    taken_at: BTreeMap<String, Timestamp>,
     views: BTreeMap<String, BTreeSet<Name>>,
     pages: u32,
     coverage: Coverage,
@@ -187,9 +189,12 @@ impl Ledger {
     pub(super) fn delivered(&mut self, message: &Message, taken_at: Timestamp) {
         let notice = message.own();
         let says_the_same = |earlier: &Message| *earlier == Message { id: earlier.id.clone(), ..message.clone() };
+        let first_taken_at = *self.taken_at.entry(message.id.clone()).or_insert(taken_at);
         if let Some(earlier) = self.heard.iter().find(|earlier| earlier.id == message.id || says_the_same(earlier)) {
-            // It may since have left some of its findings to a page.
-            let adds_nothing = notice.entries().all(|entry| earlier.own().entries().any(|it| it.key == entry.key));
+            // The copy that was taken later may have left some of its findings to a page.
+            let (older, newer) =
+                if taken_at < first_taken_at { (notice, earlier.own()) } else { (earlier.own(), notice) };
+            let adds_nothing = newer.entries().all(|entry| older.entries().any(|it| it.key == entry.key));
             let is_same = (&earlier.id, earlier.at, earlier.kind()) == (&message.id, message.at, message.kind());
             self.require(is_same && adds_nothing, SAME_ID, (earlier, message));
             return self.cover("a duplicate");

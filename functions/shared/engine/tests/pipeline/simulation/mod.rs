@@ -257,7 +257,7 @@ fn run(seed: u64, config: &Config) -> Coverage {
 fn the_promises_hold_in_every_history() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
     // With a later one that has shown a fault.
-    let all = (0..number("VIGIL_HISTORIES").unwrap_or(HISTORIES)).chain([239, 1029, 7250]).collect();
+    let all = (0..number("VIGIL_HISTORIES").unwrap_or(HISTORIES)).chain([239, 1029, 7250, 7459]).collect();
     let seeds = number("VIGIL_SEED").map_or(all, |seed| vec![seed]).into_iter();
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let share = |first: usize| -> Vec<_> {
