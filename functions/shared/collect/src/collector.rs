@@ -6,11 +6,11 @@
 //!    launch templates, the webhooks' endpoints and a few pods;
 //! 4. only where something is amiss: its events and pods, and the roles of what leans on its node's.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use eks_vigil_aws::{Aws, AwsError, Partition};
-use eks_vigil_core::snapshot::{Api, Cause, Failure, Tags};
-use eks_vigil_core::{ClusterId, Snapshot};
+use eks_vigil_core::snapshot::{Api, Cause, Failure, State, Tags};
+use eks_vigil_core::{ClusterId, Minor, Snapshot};
 use eks_vigil_engine::config::{Config, Target};
 use futures::{FutureExt, future::try_join};
 
@@ -86,6 +86,15 @@ impl Collector {
         sources::note_refusals(&mut snapshot);
         snapshot.principal = principal(regional, &snapshot).await;
         if excluded { Collected::Excluded(snapshot) } else { Collected::Seen(snapshot) }
+    }
+
+    /// Adds the catalogues for add-ons and a minor that the cluster does not have yet.
+    pub async fn look_up(&self, regional: &Regional, snapshot: &mut Snapshot, addons: &BTreeSet<String>, minor: Minor) {
+        let catalogues = &self.setup.catalogues;
+        if snapshot.version_catalogue.state == State::Off {
+            snapshot.version_catalogue = sources::calendar(regional, catalogues).await;
+        }
+        sources::read_offers(&mut snapshot.addon_catalogue, regional, catalogues, addons, &[minor]).await;
     }
 
     async fn describe(&self, regional: &Regional, request: Request<'_>) -> Result<Arc<Described>, Stop> {

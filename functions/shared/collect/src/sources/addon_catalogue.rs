@@ -45,23 +45,24 @@ async fn read(cluster: &EksCluster<'_>) -> Source<AddonCatalogue> {
 
     let mut found = Source::ok(AddonCatalogue::new());
     let first: BTreeSet<_> = CORE.map(str::to_owned).into_iter().chain(managed).collect();
-    read_into(&mut found, cluster, &first, &minors).await;
+    read_into(&mut found, cluster.regional, &cluster.setup.catalogues, &first, &minors).await;
     if let Some(kubernetes) = cluster.kubernetes().await {
         let workloads = kubernetes.listed_workloads().await.clone();
         let running = catalogue_names(&Snapshot { workloads, ..Snapshot::default() });
-        read_into(&mut found, cluster, &(&running - &first), &minors).await;
+        read_into(&mut found, cluster.regional, &cluster.setup.catalogues, &(&running - &first), &minors).await;
     }
     found
 }
 
 /// One read that fails fails the source, and the rest are kept.
-async fn read_into(
+pub(crate) async fn read_into(
     found: &mut Source<AddonCatalogue>,
-    cluster: &EksCluster<'_>,
+    regional: &Regional,
+    catalogues: &crate::aws::Catalogues,
     names: &BTreeSet<String>,
     minors: &[Minor],
 ) {
-    let (regional, cache) = (cluster.regional, &cluster.setup.catalogues.addons);
+    let cache = &catalogues.addons;
     let wanted: Vec<(String, Minor)> =
         names.iter().flat_map(|name| minors.iter().map(|minor| (name.clone(), *minor))).collect();
     let reads = wanted.iter().map(|(name, minor)| {

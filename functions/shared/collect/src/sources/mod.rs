@@ -42,6 +42,7 @@ pub use self::cluster::{Described, describe_cluster};
 pub use self::declaration::*;
 pub use self::nodes::node_from_row;
 pub use self::updates::KnownUpdates;
+pub(crate) use self::{addon_catalogue::read_into as read_offers, version_catalogue::calendar};
 
 fn declaration(source: SourceName) -> &'static Declaration {
     match source {

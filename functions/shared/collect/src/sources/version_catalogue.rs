@@ -21,9 +21,15 @@ pub(super) static SOURCE: Declaration = Declaration {
 static LIST: Call = call!(paged "DescribeClusterVersions", "clusterVersions", |api, args| api.describe_cluster_versions().include_all(true));
 
 async fn read(cluster: &EksCluster<'_>) -> Write {
-    let (regional, cache) = (cluster.regional, &cluster.setup.catalogues.versions);
-    let found = cache.share(regional, regional.region().to_owned(), || list(regional)).await;
-    write(|snapshot| snapshot.version_catalogue = found.into())
+    let found = calendar(cluster.regional, &cluster.setup.catalogues).await;
+    write(|snapshot| snapshot.version_catalogue = found)
+}
+
+pub(crate) async fn calendar(
+    regional: &Regional,
+    catalogues: &crate::aws::Catalogues,
+) -> Source<Arc<Vec<MinorSupport>>> {
+    catalogues.versions.share(regional, regional.region().to_owned(), || list(regional)).await.into()
 }
 
 async fn list(regional: &Regional) -> Result<Arc<Vec<MinorSupport>>, AwsError> {

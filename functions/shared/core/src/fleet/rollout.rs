@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::ReportError;
 use crate::fix::Fix;
-use crate::verdict::plan::{Hop, Phase, Plan, Readiness, Step};
-use crate::verdict::{Standing, decision::Decision};
+use crate::verdict::Standing;
+use crate::verdict::plan::{Hop, Phase, Plan, Step};
 use crate::{Assessment, CompletionState, CoverageState, Doubt, Minor, rules, text};
 
 /// AWS will not wait for a stage either.
@@ -144,6 +144,7 @@ impl Rollout {
                 }
             }
             decide(plan, standing, doubts, now);
+            cluster.change.iter_mut().for_each(|review| review.decide(Some(plan)));
         }
     }
 
@@ -178,13 +179,7 @@ fn decide(plan: &mut Plan, standing: &Standing, doubts: Vec<(String, &String)>, 
             }
         }
     }
-    if let Some(first) = plan.hops.first().and_then(|hop| hop.steps.first()) {
-        plan.readiness = match plan.reservations.decide(first.phase < Phase::ControlPlane) {
-            Decision::Yes => Readiness::Ready,
-            Decision::No => Readiness::NotReady,
-            Decision::Unknown => Readiness::Unknown,
-        };
-    }
+    plan.decide();
 }
 
 fn note_breakages(hop: &mut Hop, standing: &Standing, broken: &[(String, crate::inventory::Breakage)]) {

@@ -48,6 +48,8 @@ pub struct Assessment {
     pub plan: Option<Plan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Completion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<super::change::Review>,
     /// It is another team's cluster, and shown for what the chosen teams have in it.
     #[serde(skip)]
     pub is_anothers: bool,
@@ -102,6 +104,11 @@ impl Assessment {
 
     /// Why it is not ready, or not complete, or else its worst finding.
     pub fn first_reason(&self) -> Option<String> {
+        if let Some(remark) =
+            self.change.iter().flat_map(|it| &it.results).find(|it| it.outcome <= crate::Outcome::Unknown)
+        {
+            return Some(format!("{}: {}", remark.subject, remark.message));
+        }
         let of_gate =
             || self.upgrade.as_ref()?.remaining.first().map(|it| super::decision::name(&it.rule, Some(&it.subject)));
         self.plan

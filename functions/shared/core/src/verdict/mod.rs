@@ -1,6 +1,7 @@
 //! Results, and what is made of them for one cluster: its coverage, its plan and the gate.
 
 mod assessment;
+pub mod change;
 pub(crate) mod completion;
 mod coverage;
 pub(crate) mod decision;

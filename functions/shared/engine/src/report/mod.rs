@@ -52,7 +52,15 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
         self.remove_strays(snapshots, &watched).await;
         let rollout = self.config.rollout();
         let target = rollout.as_ref().map(|rollout| rollout.target);
-        let question = Question { config: self.config, now, target, expected: None, invocation: None, baseline: None };
+        let question = Question {
+            config: self.config,
+            now,
+            target,
+            expected: None,
+            changes: &[],
+            invocation: None,
+            baseline: None,
+        };
         let (clusters, errors) = stored_fleet.run(watched, |snapshot, state| question.judge(snapshot, state)).await;
         let mut report = Report::new(now, clusters, errors);
         rollout.iter().for_each(|rollout| report.follow(rollout, &[], true));

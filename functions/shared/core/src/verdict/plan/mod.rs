@@ -13,6 +13,7 @@ mod tests;
 use serde::Serialize;
 
 pub use self::planner::upgrade;
+use super::decision::Decision;
 use crate::{Minor, Reservations, fix::Fix, snapshot::SourceName, text};
 
 /// Its text is harmless in the same way as a verdict's.
@@ -39,6 +40,16 @@ impl Plan {
             return format!("ready, with {} waived", text::count(self.reservations.waived.len(), "check"));
         }
         self.readiness.to_string()
+    }
+
+    /// Sets its readiness by its next hop and its reservations.
+    pub(crate) fn decide(&mut self) {
+        let Some(first) = self.hops.first().and_then(|hop| hop.steps.first()) else { return };
+        self.readiness = match self.reservations.decide(first.phase < Phase::ControlPlane) {
+            Decision::Yes => Readiness::Ready,
+            Decision::No => Readiness::NotReady,
+            Decision::Unknown => Readiness::Unknown,
+        };
     }
 
     /// In a few words. `None` when nothing is in the way of the next hop.

@@ -70,13 +70,10 @@ fn with_hops<'a>(inventory: &'a Inventory<'a>, current: Minor, target: Minor) ->
         from = if offered { from.next() } else { target };
     }
     hops.iter_mut().flat_map(|hop| &mut hop.steps).for_each(|step| step.team = inventory.team_of(&step.subject));
-    let first_step = hops.first().and_then(|hop| hop.steps.first());
-    let readiness = match reservations.decide(first_step.is_some_and(|step| step.phase < Phase::ControlPlane)) {
-        Decision::Yes => Readiness::Ready,
-        Decision::No => Readiness::NotReady,
-        Decision::Unknown => Readiness::Unknown,
-    };
-    Plan { target, readiness, reservations, caveats: caveats::find(inventory, &hops), hops, unchecked }
+    let caveats = caveats::find(inventory, &hops);
+    let mut plan = Plan { target, readiness: Readiness::Unknown, reservations, caveats, hops, unchecked };
+    plan.decide();
+    plan
 }
 
 struct Planner<'a> {
