@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use eks_vigil_core::alert::ClusterState;
 use eks_vigil_core::fleet::Teams;
 use eks_vigil_core::snapshot::{SourceName, State};
+use eks_vigil_core::verdict::change::{Approval, new_minor};
 use eks_vigil_core::verdict::plan::Readiness;
 use eks_vigil_core::{Assessment, Baseline, CompletionState, CoverageState, Invocation, Minor};
 use eks_vigil_core::{Report, ReportError, Severity, Snapshot, rules, text};
@@ -15,7 +16,7 @@ use eks_vigil_engine::report::Question;
 use eks_vigil_reports::{Format, Layout};
 use jiff::Timestamp;
 
-use crate::{exit::Exit, output, selection::Selection, since};
+use crate::{exit::Exit, output, selection::Selection, since, terraform, terraform::Proposal};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Judging and output")]
@@ -29,7 +30,7 @@ pub(crate) struct JudgingArgs {
     /// The TOML config that the Lambdas also read
     #[arg(long, value_name = "FILE", env = "VIGIL_CONFIG")]
     config: Option<PathBuf>,
-    /// Exit 1 on a failure of this severity or worse [default: warning; with --target-version or --expect-version, never]
+    /// Exit 1 on a failure of this severity or worse [default: warning; with --target-version, --expect-version or --change, never]
     #[arg(long, value_enum, value_name = "SEVERITY")]
     fail_on: Option<FailOn>,
     /// In the table and in Markdown, only the fleet's summary, without each cluster's findings
@@ -42,7 +43,7 @@ pub(crate) struct JudgingArgs {
     #[arg(long = "team", value_name = "NAME")]
     teams: Vec<String>,
     /// Only this rule (repeats)
-    #[arg(long = "rule", value_name = "ID", value_parser = parse_rule, conflicts_with_all = ["target_version", "expect_version"])]
+    #[arg(long = "rule", value_name = "ID", value_parser = parse_rule, conflicts_with_all = ["target_version", "expect_version", "change"])]
     rules: Vec<&'static str>,
     /// Also say what has changed since this JSON report or folder of snapshots
     #[arg(long, value_name = "PATH")]
@@ -56,18 +57,15 @@ pub(crate) struct JudgingArgs {
     /// Exit 0 if the upgrade to this minor is complete, 1 if it is not, and 3 if that cannot be told
     #[arg(long, value_name = "MINOR", conflicts_with = "target_version")]
     expect_version: Option<Minor>,
+    /// Judge the EKS changes in this output of `terraform show -json`: exit 0 if they may be applied, 1 if not, and 3 if that cannot be told
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["target_version", "expect_version", "tags", "teams", "since"])]
+    change: Option<PathBuf>,
     /// Judge as if it were this time (RFC 3339)
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<Timestamp>,
     /// Exit 0 rather than 2 when there is no cluster
     #[arg(long)]
     allow_empty: bool,
-}
-
-impl JudgingArgs {
-    pub(crate) fn has_tags(&self) -> bool {
-        !self.tags.is_empty()
-    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -93,6 +91,7 @@ pub(crate) struct Judging {
     invocation: Invocation,
     selection: Selection,
     baseline: Option<Baseline>,
+    pub(crate) proposals: Option<Vec<Proposal>>,
 }
 
 impl Judging {
@@ -122,7 +121,9 @@ impl Judging {
             config: args.config.as_ref().map(|path| path.display().to_string()),
             ..invocation
         };
-        Ok(Self { args, config, now, invocation, selection, baseline })
+        let proposals = args.change.as_deref().map(terraform::read).transpose()?;
+        selection.is_partial |= proposals.is_some();
+        Ok(Self { args, config, now, invocation, selection, baseline, proposals })
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -130,11 +131,21 @@ impl Judging {
     }
 
     pub(crate) fn target(&self) -> Option<Minor> {
-        self.args.target_version
+        self.args
+            .target_version
+            .or_else(|| self.proposals.iter().flatten().filter_map(|it| new_minor(&it.changes)).max())
+    }
+
+    pub(crate) fn proposal_for(&self, snapshot: &Snapshot) -> Option<&Proposal> {
+        self.proposals.iter().flatten().find(|it| it.is_for(&snapshot.name, snapshot.id.as_ref()))
     }
 
     pub(crate) fn judges_upgrade(&self) -> bool {
-        self.args.target_version.or(self.args.expect_version).is_some()
+        self.args.target_version.or(self.args.expect_version).is_some() || self.proposals.is_some()
+    }
+
+    pub(crate) fn is_of_whole_fleet(&self) -> bool {
+        self.selection.is_everything()
     }
 
     pub(crate) fn is_strict(&self) -> bool {
@@ -159,7 +170,8 @@ impl Judging {
         let question = Question {
             config: &self.config,
             now: self.now,
-            target: self.target(),
+            target: self.args.target_version,
+            changes: self.proposal_for(snapshot).map_or(&[], |it| &it.changes),
             expected: self.args.expect_version,
             invocation: Some(&self.invocation),
             baseline: self.baseline.as_ref(),
@@ -179,10 +191,21 @@ impl Judging {
         &self,
         clusters: Vec<Assessment>,
         mut others: Vec<Assessment>,
-        errors: Vec<ReportError>,
+        mut errors: Vec<ReportError>,
     ) -> anyhow::Result<Exit> {
-        let (clusters, untagged): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|it| self.has_tags(it));
-        others.extend(untagged);
+        let (clusters, unasked): (Vec<_>, Vec<_>) =
+            clusters.into_iter().partition(|it| self.has_tags(it) && it.change.is_some() == self.proposals.is_some());
+        others.extend(unasked);
+        let unjudged = self
+            .proposals
+            .iter()
+            .flatten()
+            .filter(|it| !clusters.iter().any(|cluster| it.is_for(&cluster.name, cluster.arn.as_ref())));
+        errors.extend(unjudged.map(|it| ReportError {
+            account: None,
+            region: None,
+            message: format!("the change is to {}, which was not read", it.title()),
+        }));
         let mut report = Report::new(self.now, clusters, errors);
         if let Some(rollout) = self.config.rollout() {
             report.follow(&rollout, &others, self.selection.is_everything());
@@ -194,7 +217,11 @@ impl Judging {
         if !self.args.rules.is_empty() {
             report.notes.push(format!("No rule was judged but {}.", text::some_of(&self.args.rules, usize::MAX)));
         }
-        if report.clusters.is_empty() && !report.errors.is_empty() {
+        if self.proposals.is_some() && report.clusters.is_empty() {
+            report.notes.extend(
+                report.errors.is_empty().then(|| "The plan changes no EKS cluster, node group or add-on.".to_owned()),
+            );
+        } else if report.clusters.is_empty() && !report.errors.is_empty() {
             bail!("{}", summarize(&report.errors));
         } else if report.clusters.is_empty() && !self.args.allow_empty {
             bail!("no cluster was found; pass --allow-empty if that is fine");
@@ -209,7 +236,9 @@ impl Judging {
         self.write(&report)?;
         let sources = || report.clusters.iter().flat_map(|cluster| &cluster.sources);
         match sources().find_map(|source| source.error.as_ref()) {
-            Some(error) if sources().all(|source| source.state != State::Ok) => bail!("nothing could be read: {error}"),
+            Some(error) if self.proposals.is_none() && sources().all(|source| source.state != State::Ok) => {
+                bail!("nothing could be read: {error}")
+            }
             _ => Ok(self.exit(&report)),
         }
     }
@@ -225,7 +254,8 @@ impl Judging {
 
     fn exit(&self, report: &Report) -> Exit {
         // A cluster that is due for an upgrade always has warnings, and they would drown the answer about the hop.
-        let is_gate = self.args.expect_version.is_some();
+        let is_gate = self.args.expect_version.is_some() || self.proposals.is_some();
+        let any_change_is = |state| report.clusters.iter().flat_map(|it| &it.change).any(|it| it.state == state);
         let usual = if self.target().is_some() || is_gate { FailOn::Never } else { FailOn::Warning };
         let lowest = match self.args.fail_on.unwrap_or(usual) {
             FailOn::Info => Some(Severity::Info),
@@ -243,13 +273,14 @@ impl Judging {
         let any_upgrade_is = |state| report.clusters.iter().flat_map(|it| &it.upgrade).any(|it| it.state == state);
         // The gate knows which sources it rests on, and a failure of another must not hold up a pipeline.
         let is_blind = if is_gate {
-            !report.errors.is_empty() || any_upgrade_is(CompletionState::Unknown)
+            !report.errors.is_empty() || any_upgrade_is(CompletionState::Unknown) || any_change_is(Approval::Unknown)
         } else {
             report.is_incomplete()
         };
         if (lowest.is_some() && worst >= lowest)
             || any_plan_is(Readiness::NotReady)
             || any_upgrade_is(CompletionState::Incomplete)
+            || any_change_is(Approval::Refused)
         {
             Exit::Failures
         } else if is_blind || (self.args.strict && has_unread) || any_plan_is(Readiness::Unknown) {

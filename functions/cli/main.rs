@@ -19,6 +19,7 @@ mod shell;
 mod silence;
 mod since;
 mod status;
+mod terraform;
 mod test_alert;
 mod wait;
 

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::bail;
 use eks_vigil_aws::{Aws, RegionError, Settings};
 use eks_vigil_collect::fleet::{Discovery, Located, Wanted};
-use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request};
+use eks_vigil_collect::{Collected, Collector, KnownUpdates, Options, Request, aws::Regional};
+use eks_vigil_core::verdict::change::new_minor;
 use eks_vigil_core::{Assessment, Invocation, ReportError, Snapshot, is_region, snapshot::Cause, text};
 use eks_vigil_engine::config::{Fleet, parse_duration};
 use futures::{StreamExt, stream};
@@ -17,6 +18,7 @@ use crate::exit::Exit;
 use crate::judging::{Judging, JudgingArgs, this_second};
 use crate::saved::SnapshotDir;
 use crate::selection::Selection;
+use crate::terraform::Proposal;
 use crate::wait::Wait;
 
 /// Far more than the calls in flight, since a cluster behind a firewall holds its place for a connect timeout.
@@ -117,17 +119,23 @@ impl Scope {
     }
 }
 
-pub(crate) async fn run(Args { reading, wait, judging }: Args) -> anyhow::Result<Exit> {
+pub(crate) async fn run(Args { mut reading, wait, judging }: Args) -> anyhow::Result<Exit> {
     let mut selection = Selection::new(&reading.scope.clusters);
     selection.regions.clone_from(&reading.scope.regions);
-    selection.is_of_contexts = !reading.contexts.is_empty();
-    let is_whole_fleet = selection.is_everything() && !judging.has_tags();
+    selection.is_partial = !reading.contexts.is_empty();
     let mut judging = Judging::new(judging, reading.scope.invocation(&reading.contexts), selection)?;
+    if let Some(proposals) = &judging.proposals {
+        if proposals.is_empty() {
+            return judging.finish(Vec::new(), Vec::new(), Vec::new());
+        } else if reading.scope.clusters.is_empty() && reading.contexts.is_empty() {
+            reading.scope.clusters = proposals.iter().filter_map(Proposal::wanted).collect();
+        }
+    }
     let mut wait = Wait::new(wait.unwrap_or_default().unsigned_abs());
     loop {
         let mut tally = look(&reading, &judging).await?;
         if !wait.goes_on(&tally.clusters, &tally.errors).await {
-            if judging.waits_for_stages() && !is_whole_fleet {
+            if judging.waits_for_stages() && !judging.is_of_whole_fleet() {
                 look_at_earlier_stages(&reading, &mut tally).await?;
             }
             return tally.finish();
@@ -173,6 +181,16 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
     aws.own_session().credentials().await?;
     let collector = Arc::new(Collector::new(aws.clone(), config.clone(), options));
     tally.searched = searched(&fleet, &aws);
+    for proposal in judging.proposals.iter().flatten() {
+        if let Some(mut snapshot) = proposal.new_cluster() {
+            let regional = Regional::new(&aws.own_session(), proposal.region.as_deref().unwrap_or(aws.region()));
+            look_up(&collector, &regional, &mut snapshot, judging).await;
+            tally.clusters.push(judging.judge(&snapshot, None));
+        }
+    }
+    if judging.proposals.is_some() && args.scope.clusters.is_empty() {
+        return Ok(tally);
+    }
     let progress = progress_bar();
     let mut reads = Discovery::new(aws, fleet)
         .search(args.scope.wanted())
@@ -181,13 +199,26 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
         .buffer_unordered(CLUSTERS_AT_ONCE);
     while let Some(read) = reads.next().await {
         match read? {
-            Ok((located, collected)) => tally.add(&located, collected)?,
+            Ok((located, mut collected)) => {
+                if let Collected::Seen(snapshot) = &mut collected {
+                    look_up(&collector, &located.regional, snapshot, judging).await;
+                }
+                tally.add(&located, collected)?;
+            }
             Err(error) => tally.errors.push(error),
         }
         progress.inc(1);
     }
     progress.finish_and_clear();
     Ok(tally)
+}
+
+/// A change may name add-ons that the cluster lacks, or a minor before its own.
+async fn look_up(collector: &Collector, regional: &Regional, snapshot: &mut Snapshot, judging: &Judging) {
+    let Some(proposal) = judging.proposal_for(snapshot) else { return };
+    if let Some(minor) = new_minor(&proposal.changes).or_else(|| snapshot.cluster.data.as_ref()?.version) {
+        collector.look_up(regional, snapshot, &proposal.addons(), minor).await;
+    }
 }
 
 /// They are looked for in the config's whole fleet, whatever was named.
@@ -290,7 +321,7 @@ impl Tally<'_> {
     fn finish(mut self) -> anyhow::Result<Exit> {
         let not_found = (!self.missing.is_empty()).then(|| self.not_found());
         // Where a listing failed, the cluster may well exist, and the answer is incomplete rather than the name wrong.
-        let mistake = if self.errors.is_empty() { not_found.clone() } else { None };
+        let mistake = if self.errors.is_empty() && self.judging.proposals.is_none() { not_found.clone() } else { None };
         if self.clusters.is_empty() {
             return match mistake {
                 Some(message) => bail!(message),

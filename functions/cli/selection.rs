@@ -11,7 +11,8 @@ pub(crate) struct Selection {
     arns: Vec<ClusterId>,
     pub(crate) regions: Vec<String>,
     pub(crate) tags: Vec<TagPattern>,
-    pub(crate) is_of_contexts: bool,
+    /// Something else chooses the clusters, such as a context.
+    pub(crate) is_partial: bool,
 }
 
 impl Selection {
@@ -33,7 +34,7 @@ impl Selection {
             && self.arns.is_empty()
             && self.regions.is_empty()
             && self.tags.is_empty()
-            && !self.is_of_contexts
+            && !self.is_partial
     }
 
     pub(crate) fn has_tags(&self, tags: &Tags) -> bool {

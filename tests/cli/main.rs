@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::unwrap_used)]
 
 mod calls;
+mod change;
 mod check;
 mod coverage;
 mod demo;

@@ -15,6 +15,7 @@ mod extensions;
 mod fleet;
 mod operator;
 mod paste;
+mod prometheus;
 mod readiness;
 mod relay;
 mod released;

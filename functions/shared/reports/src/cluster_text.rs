@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use eks_vigil_core::text::{self, one_line};
 use eks_vigil_core::verdict::plan::{Phase, Plan, Readiness};
-use eks_vigil_core::{AddonSummary, Assessment, CompletionState, CoverageState, Outcome, PoolSummary, Severity};
+use eks_vigil_core::{AddonSummary, Assessment, CoverageState, Outcome, PoolSummary, Severity};
 use eks_vigil_core::{Subject, Verdict};
 use jiff::Timestamp;
 
@@ -25,9 +25,9 @@ pub(super) fn render(cluster: &Assessment, now: Timestamp, width: usize) -> Stri
     parts.extend(cluster.notes.iter().map(|note| wrap_fix(note, "  Note: ", width)));
 
     // Last, where a pipeline's log ends.
-    parts.extend(cluster.upgrade.as_ref().map(|upgrade| {
-        let style = if upgrade.state == CompletionState::Complete { GOOD } else { severity_style(Severity::Warning) };
-        paint(style, wrap(&summary::gate(upgrade), "  ", width).trim_end()) + "\n"
+    parts.extend(summary::verdict(cluster).zip(summary::answer(cluster)).map(|(verdict, (status, _))| {
+        let style = if status == ReportStatus::Pass { GOOD } else { severity_style(Severity::Warning) };
+        paint(style, wrap(&verdict, "  ", width).trim_end()) + "\n"
     }));
     parts.join("\n")
 }

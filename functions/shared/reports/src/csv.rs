@@ -123,7 +123,7 @@ fn rows(cluster: &Assessment) -> Vec<Row> {
     let notes = cluster.notes.iter().map(|note| Row { message: Cell::fix(note), ..of("note") });
     let gap =
         summary::gap(cluster).map(|gap| Row { message: Cell::line(&format!("The cluster is {gap}.")), ..of("note") });
-    let gate = cluster.upgrade.as_ref().map(|it| Row { message: Cell::line(&summary::gate(it)), ..of("note") });
+    let gate = summary::verdict(cluster).map(|it| Row { message: Cell::line(&it), ..of("note") });
     let plan = cluster.plan.iter().flat_map(|plan| plan_rows(plan, of));
     results.chain(sources).chain(gap).chain(gate).chain(notes).chain(plan).collect()
 }

@@ -2,9 +2,9 @@
 
 use askama::Template;
 use eks_vigil_core::fleet::triage::most_urgent_first;
-use eks_vigil_core::text;
 use eks_vigil_core::verdict::plan::{Plan, Readiness};
 use eks_vigil_core::{Assessment, Completion, CompletionState, CoverageState, Outcome, Report, Severity, Verdict};
+use eks_vigil_core::{text, verdict::change::Approval};
 
 use super::summary;
 
@@ -62,6 +62,7 @@ fn suite(cluster: &Assessment) -> Suite {
             .chain(Case::of_coverage(cluster))
             .chain(cluster.plan.iter().map(Case::of_plan))
             .chain(cluster.upgrade.iter().map(Case::of_upgrade))
+            .chain(Case::of_change(cluster))
             .collect(),
         notes: notes.join("\n"),
     }
@@ -109,6 +110,21 @@ impl Case {
         let detail: Vec<_> = upgrade.remaining.iter().map(ToString::to_string).collect();
         let (name, message) = (format!("upgrade-complete {}", upgrade.target), summary::gate(upgrade));
         Self { name, element, kind: "incomplete", message, detail: detail.join("\n") }
+    }
+
+    fn of_change(cluster: &Assessment) -> Option<Self> {
+        let element = match cluster.change.as_ref()?.state {
+            Approval::Allowed => None,
+            Approval::Refused => Some("failure"),
+            Approval::Unknown => Some("error"),
+        };
+        Some(Self {
+            name: "change".into(),
+            element,
+            kind: "refused",
+            message: summary::verdict(cluster)?,
+            detail: String::new(),
+        })
     }
 
     fn error(name: &str, message: &str) -> Self {

@@ -5,6 +5,7 @@ mod csv;
 mod html;
 mod junit;
 mod markdown;
+mod prometheus;
 mod summary;
 mod table;
 pub mod terminal;
@@ -22,6 +23,7 @@ pub enum Format {
     Csv,
     Junit,
     Html,
+    Prometheus,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,7 @@ impl Format {
             Self::Markdown => markdown::render(report, layout.summary_only),
             Self::Csv => csv::render(report)?,
             Self::Junit => junit::render(report)?,
+            Self::Prometheus => prometheus::render(report),
             Self::Html => html::render(report)?,
         })
     }

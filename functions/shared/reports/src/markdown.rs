@@ -66,7 +66,7 @@ fn write_cluster(f: &mut Formatter, cluster: &Assessment) -> fmt::Result {
     let place = summary::place(cluster.account.as_deref(), cluster.region.as_deref());
     let place = if place.is_empty() { place } else { format!(" ({place})") };
     writeln!(f, "\n## {}\n\nResults: {}.", escaped(&format!("{}{place}", cluster.name)), summary::tally(cluster))?;
-    cluster.upgrade.iter().try_for_each(|upgrade| writeln!(f, "\n**{}**", escaped(&summary::gate(upgrade))))?;
+    summary::verdict(cluster).iter().try_for_each(|verdict| writeln!(f, "\n**{}**", escaped(verdict)))?;
     cluster.plan.iter().try_for_each(|plan| write_plan(f, plan))?;
     let failed = cluster.failed_sources();
     write_list(f, "Failed sources", failed.map(|it| (it.name.to_string(), it.error.as_deref().unwrap_or_default())))?;

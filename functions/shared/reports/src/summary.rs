@@ -1,6 +1,6 @@
 //! How the reports that people pass on sum up a verdict, a cluster and a fleet.
 
-use eks_vigil_core::verdict::plan::Readiness;
+use eks_vigil_core::verdict::{change::Approval, plan::Readiness};
 use eks_vigil_core::{Assessment, Completion, CompletionState, Coverage, CoverageState, FleetChange, Outcome, Report};
 use eks_vigil_core::{Severity, Silence, Verdict, text};
 use strum::IntoStaticStr;
@@ -57,7 +57,7 @@ impl ReportStatus {
     }
 }
 
-/// What `--target-version` or `--expect-version` asked about the cluster, in a few words.
+/// What a plan, the gate or `--change` asked about the cluster, in a few words.
 pub(super) fn answer(cluster: &Assessment) -> Option<(ReportStatus, String)> {
     let readiness = cluster.plan.as_ref().map(|plan| match plan.readiness {
         Readiness::Arrived | Readiness::Ready => (ReportStatus::Pass, plan.summary()),
@@ -69,7 +69,20 @@ pub(super) fn answer(cluster: &Assessment) -> Option<(ReportStatus, String)> {
         CompletionState::Incomplete => (ReportStatus::Warning, "upgrade not complete".to_owned()),
         CompletionState::Unknown => (ReportStatus::PartlyChecked, "upgrade not confirmed".to_owned()),
     });
-    readiness.or(completion)
+    let approval = cluster.change.as_ref().map(|review| {
+        let status = match review.state {
+            Approval::Allowed => ReportStatus::Pass,
+            Approval::Refused => ReportStatus::Warning,
+            Approval::Unknown => ReportStatus::PartlyChecked,
+        };
+        (status, format!("the change {}", review.state))
+    });
+    approval.or(readiness).or(completion)
+}
+
+/// Of the gate, or on a change.
+pub(super) fn verdict(cluster: &Assessment) -> Option<String> {
+    cluster.upgrade.as_ref().map(gate).or_else(|| Some(cluster.change.as_ref()?.describe(cluster.plan.as_ref())))
 }
 
 pub(super) fn gate(upgrade: &Completion) -> String {
@@ -160,6 +173,9 @@ pub(super) fn headline(report: &Report) -> String {
     };
     let and_gap = gap.as_ref().map(|gap| format!(", and {gap}")).unwrap_or_default();
 
+    if let Some(worst) = all.iter().filter_map(|cluster| Some(cluster.change.as_ref()?.state)).min() {
+        return format!("The change {}", if report.errors.is_empty() { worst } else { worst.min(Approval::Unknown) });
+    }
     if let Some(target) = all.iter().find_map(|cluster| Some(cluster.plan.as_ref()?.target)) {
         let with = |readiness| count(&|cluster| cluster.plan.as_ref().is_some_and(|plan| plan.readiness == readiness));
         let answer = match (with(Readiness::NotReady), with(Readiness::Unknown), with(Readiness::Ready)) {

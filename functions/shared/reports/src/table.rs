@@ -71,7 +71,13 @@ pub fn fleet_table(clusters: &[Assessment], with_reasons: bool) -> String {
         true,
         with_reasons && clusters.iter().any(|it| it.first_reason().is_some()),
     ];
-    let question = if has_plans { "READINESS" } else { "UPGRADE" };
+    let question = if clusters.iter().any(|it| it.change.is_some()) {
+        "VERDICT"
+    } else if has_plans {
+        "READINESS"
+    } else {
+        "UPGRADE"
+    };
     let keep =
         |cells: [String; 13]| cells.into_iter().zip(shown).filter_map(|(cell, shown)| shown.then_some(cell)).collect();
     let headings = [
