@@ -19,7 +19,7 @@ resource "aws_lambda_function" "config" {
   role          = aws_iam_role.config.arn
   runtime       = "provided.al2023"
   handler       = "config"
-  architectures = [var.architecture]
+  architectures = [local.architecture]
   timeout       = 30
   tags          = var.tags
 
@@ -31,7 +31,7 @@ resource "aws_lambda_function" "config" {
   lifecycle {
     precondition {
       condition     = length(local.missing_zips) == 0
-      error_message = "${join(", ", local.missing_zips)} cannot be found. Run scripts/package, and set packages to the folder that it names."
+      error_message = "${join(", ", local.missing_zips)} cannot be found. Use a release's bundle, or run scripts/package."
     }
   }
 }

@@ -49,8 +49,8 @@ locals {
   # GovCloud has no tags on a mapping, and China has refused them too.
   mapping_tags = contains(["aws-us-gov", "aws-cn"], local.partition) ? {} : var.tags
 
-  in_s3 = startswith(var.packages, "s3://")
-  zips  = { for function in keys(local.functions) : function => "${trimsuffix(var.packages, "/")}/eks-vigil-${function}.zip" }
+  in_s3 = startswith(local.packages, "s3://")
+  zips  = { for function in keys(local.functions) : function => "${trimsuffix(local.packages, "/")}/eks-vigil-${function}.zip" }
   code = { for function, zip in local.zips : function => {
     filename  = local.in_s3 ? null : zip
     hash      = local.in_s3 ? null : try(filebase64sha256(zip), null)
@@ -77,7 +77,7 @@ resource "aws_lambda_function" "this" {
   role          = aws_iam_role.function[each.key].arn
   runtime       = "provided.al2023"
   handler       = "bootstrap"
-  architectures = [var.architecture]
+  architectures = [local.architecture]
   memory_size   = each.value.memory
   timeout       = each.value.timeout
   layers        = [aws_lambda_layer_version.config.arn]

@@ -1,17 +1,16 @@
 variable "packages" {
-  description = "Where the zips of scripts/package are: a folder, or s3://BUCKET/PREFIX in this region, with a new prefix for each release."
+  description = "Where the zips are: a folder, or s3://BUCKET/PREFIX in this region, with a new prefix for each release. By default the bundle's own dist."
   type        = string
-  nullable    = false
+  default     = null
 }
 
 variable "architecture" {
-  description = "What the zips were built for: x86_64 or arm64."
+  description = "What the zips were built for: x86_64 or arm64. By default the bundle's."
   type        = string
-  default     = "x86_64"
-  nullable    = false
+  default     = null
 
   validation {
-    condition     = contains(["x86_64", "arm64"], var.architecture)
+    condition     = contains(["x86_64", "arm64"], coalesce(var.architecture, "x86_64"))
     error_message = "architecture is x86_64 or arm64."
   }
 }

@@ -12,9 +12,9 @@ terraform {
 }
 
 variable "packages" {
-  description = "Where the zips are."
+  description = "Where the zips are, if not in the bundle's own dist."
   type        = string
-  default     = "../../../dist"
+  default     = null
 }
 
 variable "regions" {

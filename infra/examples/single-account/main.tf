@@ -11,9 +11,9 @@ terraform {
 }
 
 variable "packages" {
-  description = "Where the zips are."
+  description = "Where the zips are, if not in the bundle's own dist."
   type        = string
-  default     = "../../../dist"
+  default     = null
 }
 
 variable "emails" {
@@ -28,11 +28,17 @@ variable "clusters" {
   default     = []
 }
 
+variable "shadow" {
+  description = "Record findings and publish metrics, but send nothing: for a quiet first week."
+  type        = bool
+  default     = false
+}
+
 module "vigil" {
   source = "../.."
 
   packages     = var.packages
-  config       = file("${path.module}/vigil.toml")
+  config       = join("", [file("${path.module}/vigil.toml"), var.shadow ? "\n[[override]]\nshadow = true\n" : ""])
   alert_emails = var.emails
   alarm_emails = var.emails
 }

@@ -4,8 +4,8 @@ locals {
   # eks-vigil finds the relay's role, and so its access entry, by this name.
   name = "eks-vigil-relay-${substr(sha256(var.cluster_name), 0, 16)}"
 
-  zip     = "${trimsuffix(var.packages, "/")}/eks-vigil-relay.zip"
-  in_s3   = startswith(var.packages, "s3://")
+  zip     = "${trimsuffix(local.packages, "/")}/eks-vigil-relay.zip"
+  in_s3   = startswith(local.packages, "s3://")
   hash    = local.in_s3 ? null : try(filebase64sha256(local.zip), null)
   actions = jsondecode(file("${path.module}/../../actions.json")).platform.check
 }
@@ -132,7 +132,7 @@ resource "aws_lambda_function" "relay" {
   role          = aws_iam_role.relay[0].arn
   runtime       = "provided.al2023"
   handler       = "bootstrap"
-  architectures = [var.architecture]
+  architectures = [local.architecture]
   memory_size   = 256
   timeout       = 20
   publish       = true
@@ -160,7 +160,7 @@ resource "aws_lambda_function" "relay" {
 
     precondition {
       condition     = local.in_s3 ? true : fileexists(local.zip)
-      error_message = "${local.zip} does not exist. Run scripts/package, and set packages to the folder that it names."
+      error_message = "${local.zip} does not exist. Use a release's bundle, or run scripts/package."
     }
   }
 

@@ -9,8 +9,9 @@ variable "role_arn" {
 }
 
 variable "packages" {
-  description = "The folder that holds eks-vigil-relay.zip: a path, or s3://BUCKET/PREFIX in the cluster's region."
+  description = "The folder that holds eks-vigil-relay.zip: a path, or s3://BUCKET/PREFIX in the cluster's region. By default the bundle's own dist."
   type        = string
+  default     = null
 }
 
 # Not read off the cluster, since Terraform cannot count resources by one that does not exist yet.
@@ -33,12 +34,12 @@ variable "dns_cidrs" {
 }
 
 variable "architecture" {
-  description = "What the zip was built for."
+  description = "What the zip was built for. By default the bundle's."
   type        = string
-  default     = "x86_64"
+  default     = null
 
   validation {
-    condition     = contains(["x86_64", "arm64"], var.architecture)
+    condition     = contains(["x86_64", "arm64"], coalesce(var.architecture, "x86_64"))
     error_message = "The architecture is x86_64 or arm64."
   }
 }

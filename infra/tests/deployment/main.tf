@@ -11,11 +11,6 @@ terraform {
   }
 }
 
-variable "packages" {
-  description = "The folder with the zips."
-  type        = string
-}
-
 variable "environment" {
   description = "Where the functions find the EKS stand-in, and the unpacked layer."
   type        = map(string)
@@ -25,6 +20,12 @@ variable "bad_config" {
   description = "A config to use in place of the good one."
   type        = string
   default     = null
+}
+
+variable "parts" {
+  description = "A node group and an add-on with these versions, which are only ever planned."
+  type        = set(object({ group = string, coredns = string }))
+  default     = []
 }
 
 variable "kubernetes_version" {
@@ -44,7 +45,6 @@ provider "aws" {
 module "vigil" {
   source = "../.."
 
-  packages    = var.packages
   deployment  = "emulated"
   environment = var.environment
 
@@ -157,12 +157,35 @@ module "eks" {
   cluster = { name = each.key, version = var.kubernetes_version, role_arn = module.vigil.dispatch_role_arn, subnet_ids = aws_subnet.cluster[*].id }
 }
 
+resource "aws_eks_node_group" "planned" {
+  count = length(var.parts)
+
+  cluster_name    = module.eks["private"].cluster_name
+  node_group_name = "new"
+  node_role_arn   = module.vigil.dispatch_role_arn
+  subnet_ids      = aws_subnet.cluster[*].id
+  version         = one(var.parts).group
+
+  scaling_config {
+    desired_size = 1
+    max_size     = 1
+    min_size     = 1
+  }
+}
+
+resource "aws_eks_addon" "planned" {
+  count = length(var.parts)
+
+  cluster_name  = module.eks["private"].cluster_name
+  addon_name    = "coredns"
+  addon_version = one(var.parts).coredns
+}
+
 module "cluster" {
   source = "../../modules/cluster"
 
   cluster_name = module.eks["private"].cluster_name
   role_arn     = module.vigil.check_role_arn
-  packages     = var.packages
 }
 
 module "dependent_cluster" {
@@ -170,7 +193,6 @@ module "dependent_cluster" {
 
   cluster_name = module.eks["dependent"].cluster_name
   role_arn     = module.vigil.check_role_arn
-  packages     = var.packages
 
   depends_on = [module.eks]
 }
