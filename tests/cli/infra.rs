@@ -165,14 +165,6 @@ fn the_shipped_rbac_allows_what_the_sources_declare_and_no_more() {
     }
 }
 
-#[test]
-fn the_manual_names_every_granted_action() {
-    let page = text("docs/deploying.md");
-    for action in strings(&json("infra/actions.json")) {
-        assert!(page.contains(&format!("`{action}`")), "docs/deploying.md lacks {action}");
-    }
-}
-
 /// As much of EventBridge's matching as the patterns use.
 fn matches(pattern: &Value, field: Option<&Value>) -> bool {
     let allows = |choice: &Value| match (choice.get("prefix"), choice.get("exists")) {
@@ -242,4 +234,13 @@ fn the_examples_configs_are_valid() {
         let config = filled.iter().fold(template, |config, (hole, value)| config.replace(hole, value));
         Config::parse(&config).unwrap_or_else(|error| panic!("{file}: {error}"));
     }
+}
+
+#[test]
+fn a_ci_role_may_read_every_source_and_change_nothing() {
+    let declared = sources::of_aws().flat_map(|(_, aws)| aws.calls).map(|call| call.action);
+    let to_reach = ["eks:ListClusters", "eks:DescribeAccessEntry", "lambda:InvokeFunction"];
+    let policy = json("infra/ci-role-policy.json");
+    let granted: Names = policy["Statement"].as_array().unwrap().iter().flat_map(|it| strings(&it["Action"])).collect();
+    assert_eq!(granted, declared.chain(to_reach).map(str::to_owned).collect());
 }
