@@ -61,6 +61,13 @@ impl<K: Eq + Hash, V: Clone, E: Clone> Cache<K, V, E> {
         loaded.get_or_init(dated).await.clone().map(|dated| dated.value)
     }
 
+    /// For a cache whose keys grow with the fleet.
+    pub fn forget_expired(&self) {
+        let now = SystemClock.now();
+        self.entries()
+            .retain(|_, entry| entry.loaded.get().is_none_or(|it| it.as_ref().is_ok_and(|it| now < it.until)));
+    }
+
     pub(crate) fn forget(&self, key: &K) {
         self.entries().remove(key);
     }

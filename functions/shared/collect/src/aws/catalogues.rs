@@ -4,7 +4,7 @@ use std::{hash::Hash, sync::Arc, time::Duration};
 
 use eks_vigil_aws::AwsError;
 use eks_vigil_core::Minor;
-use eks_vigil_core::snapshot::{Failure, MinorSupport, Offers};
+use eks_vigil_core::snapshot::{Failure, MinorSupport, Offers, Subnet};
 use eks_vigil_engine::cache::Cache;
 
 use super::Regional;
@@ -17,6 +17,15 @@ pub(crate) struct Catalogues {
     pub(crate) versions: SharedCache<String, Arc<Vec<MinorSupport>>>,
     /// By region, add-on and minor.
     pub(crate) addons: SharedCache<(String, String, Minor), Option<Arc<Offers>>>,
+    /// Unlike the rest they are one account's, and are kept only for a moment.
+    pub(crate) subnets: Cache<Vpc, Arc<Vec<Subnet>>, Failure>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Vpc {
+    pub(crate) role: Option<String>,
+    pub(crate) region: String,
+    pub(crate) id: String,
 }
 
 /// A failure comes with the role that met it.

@@ -10,4 +10,8 @@ pub(crate) mod testing;
 
 pub(crate) use self::call::{Args, Body, call};
 pub use self::{call::Call, json::Json, regional::Regional};
-pub(crate) use self::{catalogues::Catalogues, json::parse_minor, regional::list};
+pub(crate) use self::{
+    catalogues::{Catalogues, Vpc},
+    json::parse_minor,
+    regional::list,
+};

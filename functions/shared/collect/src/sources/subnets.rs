@@ -1,8 +1,14 @@
 //! The subnets of the cluster and of its node groups.
 
+use std::{sync::Arc, time::Duration};
+
 use serde::de::Error;
 
 use super::prelude::*;
+use crate::aws::Vpc;
+
+/// Long enough for the clusters of one VPC that are read together, and shorter than the gate's shortest wait.
+const SHARED_FOR: Duration = Duration::from_millis(1500);
 
 pub(super) static SOURCE: Declaration = Declaration {
     reads: Reads::Aws(Aws {
@@ -50,10 +56,19 @@ static DESCRIBE: Call = Call {
 async fn read(cluster: &EksCluster<'_>) -> Write {
     let Some(described) = cluster.described.clone().await else { return write(|_| ()) };
     let Some(vpc) = &described.cluster.vpc_id else { return write(|_| ()) };
-    let subnets = DESCRIBE.list(cluster.regional, Args { name: vpc, ..Args::default() }, convert).await;
-    write(move |snapshot| {
-        keep_used(subnets.map_err(Failure::from).into(), described.cluster.subnet_ids.clone(), snapshot)
-    })
+    let (regional, cache) = (cluster.regional, &cluster.setup.catalogues.subnets);
+    let list = async || {
+        let subnets = DESCRIBE.list(regional, Args { name: vpc, ..Args::default() }, convert).await?;
+        Ok((Arc::new(subnets), SHARED_FOR))
+    };
+    cache.forget_expired();
+    let key = Vpc {
+        role: regional.session().role().map(str::to_owned),
+        region: regional.region().to_owned(),
+        id: vpc.clone(),
+    };
+    let subnets = cache.get(key, list).await.map(Arc::unwrap_or_clone);
+    write(move |snapshot| keep_used(subnets.into(), described.cluster.subnet_ids.clone(), snapshot))
 }
 
 /// `used` are the cluster's own, to which the node groups' are added.

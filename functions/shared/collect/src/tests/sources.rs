@@ -204,3 +204,26 @@ async fn one_accounts_denied_catalogue_does_not_blind_another() {
     let member = seen(member);
     assert_eq!((failed(&member), member.principal), (vec![], Some(format!("arn:aws:iam::{MEMBER}:role/r"))));
 }
+
+#[tokio::test]
+async fn clusters_share_the_subnets_of_their_vpc_and_of_no_other_account() {
+    let other = "444455556666";
+    let shared = |name| Cluster { network: Some("shared".into()), ..Cluster::new(name) };
+    let elsewhere = Cluster { free_addresses: [3; 2], ..shared("a").located(other, REGION) };
+    let eks = Eks::start([shared("a"), shared("b"), elsewhere]);
+    let collector = collector(
+        &eks,
+        &format!("[fleet]\naccounts = ['{ACCOUNT}', '{other}']\nrole_name = 'member'\n{WITHOUT_KUBERNETES}"),
+    );
+    let free = async |(account, name)| {
+        let (cluster, updates) = (&ClusterId::new("aws", account, REGION, name).unwrap(), &UpdateLogs::new());
+        let request =
+            ObserveRequest { cluster, updates, hints: &[], deadline: Instant::now() + Duration::from_secs(600) };
+        seen(collector.observe(request).await).subnets.data[0].free_addresses
+    };
+    assert_eq!(
+        futures::future::join_all([(ACCOUNT, "a"), (ACCOUNT, "b"), (other, "a")].map(free)).await,
+        [200, 200, 3]
+    );
+    assert_eq!(eks.calls().iter().filter(|call| call.action == "DescribeSubnets").count(), 2);
+}

@@ -40,11 +40,12 @@ fn of_web(update: Update) -> Update {
 }
 
 #[tokio::test]
-async fn an_unchanged_cluster_costs_one_listing_and_thirteen_calls_in_all() {
+async fn an_unchanged_cluster_costs_one_listing_and_twelve_calls_to_eks() {
     let mut watch = Watch::with([update("new", "Successful", 5), update("old", "Failed", 50)]);
     assert_eq!(watch.check(None).await, (3, 2));
     assert_eq!(watch.check(None).await, (1, 0));
-    assert_eq!(watch.eks.calls().len(), 13);
+    // A check that follows at once may share the subnets that the first one read.
+    assert_eq!(watch.eks.calls().iter().filter(|call| call.action != "DescribeSubnets").count(), 12);
     assert_eq!(watch.newest("cluster"), Some(("new", "Successful")));
 }
 
