@@ -179,7 +179,11 @@ impl Aws {
     }
 
     fn limiter(&self, role: Option<&str>, place: &str) -> Arc<Limiter> {
-        let new = if self.0.gives_up.load(Ordering::Relaxed) { Limiter::giving_up } else { Limiter::default };
+        let new = match (self.0.gives_up.load(Ordering::Relaxed), is_region(place)) {
+            (true, _) => Limiter::giving_up,
+            (false, true) => Limiter::among_others,
+            (false, false) => Limiter::default,
+        };
         lock(&self.0.limiters)
             .entry((role.map(str::to_owned), place.to_owned()))
             .or_insert_with(|| new().into())

@@ -8,16 +8,20 @@ use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use eks_vigil_core::snapshot::{Cause, Failure};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::{AwsError, error::Kind, lock};
 
-const IN_FLIGHT: usize = 48;
+const IN_FLIGHT: usize = 52;
+/// Several functions share one limit, and all that they send before the first refusal comes back is refused too.
+const IN_A_BURST: usize = 10;
+/// A call that takes longer is no part of a burst, and holds up no other.
+const BURST: Duration = Duration::from_secs(1);
 
 /// In calls a second.
-const FIRST_RATE: f64 = 20.0;
+const FIRST_RATE: f64 = 10.0;
 const LOWEST_RATE: f64 = 2.0;
-const RAISE_PER_SUCCESS: f64 = 0.1;
+const RAISE_PER_SUCCESS: f64 = 0.05;
 const CUT_PER_THROTTLE: f64 = 0.75;
 /// Pacing ends after this long without a throttle.
 const MEMORY: Duration = Duration::from_secs(60);
@@ -33,6 +37,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 
 pub(crate) struct Limiter {
     in_flight: Semaphore,
+    in_burst: Semaphore,
     /// When the last call was let through. Waiting for this lock is the queue, first come first served.
     last_sent: tokio::sync::Mutex<Instant>,
     pace: Mutex<Option<Pace>>,
@@ -58,6 +63,7 @@ impl Default for Limiter {
     fn default() -> Self {
         Self {
             in_flight: Semaphore::new(IN_FLIGHT),
+            in_burst: Semaphore::new(IN_FLIGHT),
             last_sent: Instant::now().into(),
             pace: Mutex::default(),
             silences: None,
@@ -68,6 +74,10 @@ impl Default for Limiter {
 impl Limiter {
     pub(crate) fn giving_up() -> Self {
         Self { silences: Some(Mutex::default()), ..Self::default() }
+    }
+
+    pub(crate) fn among_others() -> Self {
+        Self { in_burst: Semaphore::new(IN_A_BURST), ..Self::default() }
     }
 
     /// Makes a call in its turn, and again after a throttle or a temporary failure.
@@ -82,9 +92,13 @@ impl Limiter {
                 let message = format!("{action}: given up, since AWS does not answer it in this account and region");
                 return Err(Failure::new(Cause::Unreachable, message).into());
             }
+            let in_burst = self.in_burst.acquire().await;
             let sent = self.turn(action).await?;
             // The SDK's futures are large, and most calls of a big scan are only waiting for their turn.
-            let result = Box::pin(attempt()).await;
+            let mut call = Box::pin(attempt());
+            let early = timeout(BURST, &mut call).await;
+            drop(in_burst);
+            let result = if let Ok(result) = early { result } else { call.await };
             self.note_silence(action, sent, result.as_ref().is_err_and(|error| error.kind == Kind::Silent));
             drop(permit);
 
@@ -226,6 +240,31 @@ mod tests {
             assert!(service.throttled.get() * 5 < service.calls.get(), "{:?} at {rate}", service.throttled);
             assert!(took.as_secs_f64() < 1.25 * 1000.0 / rate, "{took:?} at {rate}");
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn two_functions_at_one_limit_have_under_a_tenth_of_their_calls_throttled() {
+        fastrand::seed(7);
+        let (service, start) = (Service::allowing(10.0), Instant::now());
+        let function = async |limiter: Limiter| {
+            for _ in 0..4 {
+                let batch = join_all((0..60).map(|_| limiter.call("Call", || service.answer()))).await;
+                assert!(batch.iter().all(Result::is_ok));
+            }
+        };
+        futures::join!(function(Limiter::among_others()), function(Limiter::among_others()));
+        assert!(service.throttled.get() * 10 < service.calls.get(), "{:?}", service.throttled);
+        assert!(start.elapsed() < Duration::from_secs(60), "{:?}", start.elapsed());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_that_hang_hold_up_a_function_only_briefly() {
+        let (limiter, start) = (Limiter::among_others(), Instant::now());
+        let answered = async {
+            limiter.call("Works", || async { Ok(()) }).await.unwrap();
+            start.elapsed()
+        };
+        assert_eq!(futures::join!(join_all((0..20).map(|_| limiter.call("Hangs", hang))), answered).1, 2 * BURST);
     }
 
     #[tokio::test(start_paused = true)]
