@@ -18,6 +18,7 @@ mod tests;
 mod wants;
 
 pub use self::collector::{Collected, Collector};
+pub use self::listing::Bound;
 pub use self::request::{Options, Request};
 pub use self::sources::{Described, KnownUpdates, describe_cluster};
 pub use self::wants::Wants;

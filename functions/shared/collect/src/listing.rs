@@ -9,13 +9,33 @@ const MOST_PAGES: usize = 1_000;
 
 /// How many items a listing may hold. Each is far above real sizes, and docs/concepts.md states it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Bound(usize);
+pub struct Bound {
+    items: usize,
+    /// Follows the failure's reason.
+    advice: &'static str,
+}
 
 impl Bound {
-    pub(crate) const AWS: Self = Self(20_000);
+    pub(crate) const AWS: Self = Self { items: 20_000, advice: "" };
     /// The catalogue of one add-on on one minor has one entry, and a large one.
-    pub(crate) const CATALOGUE: Self = Self(200);
-    pub(crate) const KUBERNETES: Self = Self(150_000);
+    pub(crate) const CATALOGUE: Self = Self { items: 200, advice: "" };
+    pub(crate) const KUBERNETES: Self = Self { items: 150_000, advice: "" };
+
+    /// For Kubernetes, in a function of this size. Killed for memory, it would lose the checks of its whole batch.
+    pub fn of_function(megabytes: usize) -> Self {
+        let items = megabytes.saturating_mul(100);
+        if items < Self::KUBERNETES.items {
+            Self { items, advice: ", which is 100 for each MB of the function's memory: raise check_memory_mb" }
+        } else {
+            Self::KUBERNETES
+        }
+    }
+
+    /// Why a listing of this length is refused, if it is.
+    pub(crate) fn refusal(self, length: usize) -> Option<String> {
+        let Self { items, advice } = self;
+        (length > items).then(|| format!("the listing is longer than the limit of {items} items{advice}"))
+    }
 }
 
 /// One answer.
@@ -45,8 +65,8 @@ impl<'a, T> Listing<'a, T> {
         self.items.extend(items);
         let token = page.token.filter(|token| !token.is_empty());
         let is_repeated = token.as_ref().is_some_and(|token| !self.tokens.insert(token.clone()));
-        let reason = if self.items.len() > self.bound.0 {
-            format!("the listing is longer than the limit of {} items", self.bound.0)
+        let reason = if let Some(refusal) = self.bound.refusal(self.items.len()) {
+            refusal
         } else if is_repeated || self.tokens.len() >= MOST_PAGES {
             format!("the pages never end (the limit is {MOST_PAGES})")
         } else {

@@ -163,7 +163,7 @@ impl<'a> EksCluster<'a> {
         match api {
             Ok(api) => Connection::Open(
                 KubernetesCluster {
-                    api,
+                    api: api.bounded(options.bound),
                     wants,
                     control_plane,
                     addons,
@@ -307,41 +307,42 @@ impl KubernetesCluster<'_> {
     }
 
     pub(crate) async fn listed_workloads(&self) -> &Source<Workloads> {
-        self.once(SourceName::Workloads, &self.shared.workloads, self.api.workloads()).await
+        self.once(SourceName::Workloads, &self.shared.workloads, || self.api.workloads().boxed()).await
     }
 
     /// Those that are controllers, or that a rule could name. Two sources share them.
     pub(crate) async fn deployments(&self) -> &Source<Vec<Workload>> {
         let source =
             if self.wants.reads(SourceName::Controllers) { SourceName::Controllers } else { SourceName::Deployments };
-        self.once(source, &self.shared.deployments, applications::read(self, WorkloadKind::Deployment)).await
+        self.once(source, &self.shared.deployments, || applications::read(self, WorkloadKind::Deployment).boxed()).await
     }
 
     pub(crate) async fn stateful_sets(&self) -> &Source<Vec<Workload>> {
-        let read = applications::read(self, WorkloadKind::StatefulSet);
+        let read = || applications::read(self, WorkloadKind::StatefulSet).boxed();
         self.once(SourceName::StatefulSets, &self.shared.stateful_sets, read).await
     }
 
     pub(crate) async fn nodes(&self) -> &Source<Vec<Node>> {
-        self.once(SourceName::Nodes, &self.shared.nodes, self.api.nodes()).await
+        self.once(SourceName::Nodes, &self.shared.nodes, || self.api.nodes().boxed()).await
     }
 
     pub(crate) async fn budgets(&self) -> &Source<Vec<Budget>> {
-        self.once(SourceName::Budgets, &self.shared.budgets, budgets::read(self)).await
+        self.once(SourceName::Budgets, &self.shared.budgets, || budgets::read(self).boxed()).await
     }
 
     pub(crate) async fn webhooks(&self) -> &Source<Vec<Webhook>> {
-        self.once(SourceName::Webhooks, &self.shared.webhooks, webhooks::read(self)).await
+        self.once(SourceName::Webhooks, &self.shared.webhooks, || webhooks::read(self).boxed()).await
     }
 
-    /// A source that is skipped is not read for the sake of another either.
+    /// A source that is skipped is not read for the sake of another either. The read is boxed, or every source that
+    /// waits for it would hold room for several copies of it.
     async fn once<'c, T: Default>(
         &self,
         source: SourceName,
         cell: &'c OnceCell<Source<T>>,
-        read: impl Future<Output = Source<T>>,
+        read: impl FnOnce() -> BoxFuture<'c, Source<T>>,
     ) -> &'c Source<T> {
-        cell.get_or_init(|| async { if self.wants.reads(source) { read.await } else { Source::off() } }).await
+        cell.get_or_init(|| async { if self.wants.reads(source) { read().await } else { Source::off() } }).await
     }
 
     pub(crate) async fn groups(&self) -> &Result<Groups, ReadError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eks_vigil_core::{ClusterId, Minor, snapshot::Failure};
 use eks_vigil_engine::config::{Config, Target};
 
-use crate::{Described, KnownUpdates, aws::Catalogues, kubernetes::Reader};
+use crate::{Bound, Described, KnownUpdates, aws::Catalogues, kubernetes::Reader};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -17,11 +17,13 @@ pub struct Options {
     pub looks_ahead: bool,
     /// Whether a cluster for which the config lists no ACK groups has all of them read, or none.
     pub all_ack_groups: bool,
+    /// Of each Kubernetes listing.
+    pub bound: Bound,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { kubernetes: true, target: None, looks_ahead: false, all_ack_groups: false }
+        Self { kubernetes: true, target: None, looks_ahead: false, all_ack_groups: false, bound: Bound::KUBERNETES }
     }
 }
 

@@ -56,6 +56,7 @@ impl Endpoint {
         Ok(Reader {
             transports: Transports::new(client.map(|it| Direct::new(it, Some(config))), relay).into(),
             deadline: regional.deadline(),
+            bound: crate::Bound::KUBERNETES,
         })
     }
 

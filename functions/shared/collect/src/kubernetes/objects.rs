@@ -39,6 +39,7 @@ objects! {
     pub(crate) struct ListMetadata {
         #[serde(rename = "continue")]
         pub(crate) token: Option<String>,
+        pub(crate) remaining_item_count: usize,
     }
 
     pub struct Metadata {

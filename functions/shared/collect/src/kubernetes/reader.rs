@@ -81,16 +81,25 @@ impl<T> From<Listed<T>> for Source<Vec<T>> {
 pub struct Reader {
     pub transports: Arc<Transports>,
     pub(super) deadline: Deadline,
+    pub(crate) bound: Bound,
 }
 
 impl Reader {
     /// Given the config that `client` was made from, the reads share one connection.
     pub fn new(client: Client, config: Option<Config>, deadline: Deadline) -> Self {
-        Self { transports: Transports::new(Some(Direct::new(client, config)), None).into(), deadline }
+        Self {
+            transports: Transports::new(Some(Direct::new(client, config)), None).into(),
+            deadline,
+            bound: Bound::KUBERNETES,
+        }
     }
 
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { transports: self.transports.clone(), deadline }
+        Self { deadline, ..self.clone() }
+    }
+
+    pub(crate) fn bounded(self, bound: Bound) -> Self {
+        Self { bound, ..self }
     }
 
     pub(crate) fn within(&self, limit: Duration) -> Self {
@@ -146,7 +155,7 @@ impl Reader {
         take: impl Fn(P) -> Result<listing::Page<T>, Failure>,
     ) -> Listed<T> {
         let what = title(path);
-        let (mut listing, mut token, mut restarted) = (Listing::new(&what, Bound::KUBERNETES), None::<String>, false);
+        let (mut listing, mut token, mut restarted) = (Listing::new(&what, self.bound), None::<String>, false);
         let error = loop {
             let page = self.get_as(&page_url(path, token.as_deref()), accept).await;
             match page.and_then(|page| Ok(listing.add(take(page)?)?)) {
@@ -154,7 +163,7 @@ impl Reader {
                 Ok(next) => token = next,
                 // The token's revision has been compacted away, and only a fresh start gives a consistent list.
                 Err(error) if error.status == Some(StatusCode::GONE) && token.is_some() && !restarted => {
-                    (listing, token, restarted) = (Listing::new(&what, Bound::KUBERNETES), None, true);
+                    (listing, token, restarted) = (Listing::new(&what, self.bound), None, true);
                 }
                 Err(error) => break Some(error),
             }
@@ -166,7 +175,7 @@ impl Reader {
     pub(crate) async fn first<O: DeserializeOwned>(&self, path: &str, most: usize) -> Result<Vec<O>, ReadError> {
         let mut page: ObjectList<O> = self.get(&with_query(path, &format!("limit={most}"))).await?;
         let what = title(path);
-        let mut listing = Listing::new(&what, Bound::KUBERNETES);
+        let mut listing = Listing::new(&what, self.bound);
         listing.add(listing::Page { items: page.take_items(), token: None })?;
         Ok(listing.items)
     }

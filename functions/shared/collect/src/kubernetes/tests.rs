@@ -43,6 +43,20 @@ fn list(items: &[(&str, &str)]) -> (u16, Value) {
 }
 
 #[tokio::test]
+async fn more_nodes_than_a_function_can_hold_are_refused_at_the_first_page() {
+    for (megabytes, pages) in [(128, 1), (1024, 2)] {
+        let (api, requests) = server(|_, n| {
+            let (status, mut page) = table("a", "Ready", if n == 0 { "next" } else { "" });
+            page["metadata"]["remainingItemCount"] = json!((n == 0).then_some(99_999));
+            (status, page)
+        });
+        let nodes = api.bounded(crate::Bound::of_function(megabytes)).nodes().await;
+        let is_refused = nodes.state.failure().is_some_and(|it| it.message.ends_with("raise check_memory_mb"));
+        assert_eq!((requests.lock().unwrap().len(), is_refused), (pages, pages == 1));
+    }
+}
+
+#[tokio::test]
 async fn columns_are_found_by_name_on_every_page() {
     let (api, requests) = server(|_, n| match n {
         0 => table("a", "Ready,SchedulingDisabled", "x+y="),

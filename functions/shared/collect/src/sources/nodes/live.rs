@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{NodeObject, PATH, node_from_row};
 use crate::kubernetes::Reader;
 use crate::kubernetes::objects::{Column, ListMetadata, TABLE_OR_LIST, objects, position};
-use crate::listing::Page;
+use crate::listing::{Bound, Page};
 use crate::sources::prelude::*;
 
 const REQUIRED_COLUMNS: [&str; 3] = ["Name", "Status", "Version"];
@@ -16,7 +16,7 @@ const REQUIRED_COLUMNS: [&str; 3] = ["Name", "Status", "Version"];
 impl Reader {
     /// Without pod ranges, and with only the first internal and external address of each node.
     pub(crate) async fn nodes(&self) -> Source<Vec<Node>> {
-        self.pages(PATH, TABLE_OR_LIST, NodePage::into_nodes).await.into()
+        self.pages(PATH, TABLE_OR_LIST, |page: NodePage| page.into_nodes(self.bound)).await.into()
     }
 
     /// With pod ranges and every address, at several times the cost.
@@ -56,7 +56,7 @@ struct Row {
 }
 
 impl NodePage {
-    fn into_nodes(self) -> Result<Page<Node>, Failure> {
+    fn into_nodes(self, bound: Bound) -> Result<Page<Node>, Failure> {
         let columns = &self.column_definitions;
         let missing = REQUIRED_COLUMNS.into_iter().find(|name| position(columns, name).is_none());
         let items = match (self.kind.as_str(), self.rows, missing) {
@@ -67,6 +67,11 @@ impl NodePage {
             ("Table", rows, _) => rows.map(|rows| rows.iter().map(|row| row.node(columns)).collect()),
             _ => return Err(unusable("is no list of nodes")),
         };
+        // The first page tells how many follow.
+        let length = self.metadata.remaining_item_count.saturating_add(items.as_ref().map_or(0, Vec::len));
+        if let Some(refusal) = bound.refusal(length) {
+            return Err(Failure::new(Cause::Other, format!("GET {PATH}: {refusal}")));
+        }
         Ok(Page { items, token: self.metadata.token })
     }
 }
