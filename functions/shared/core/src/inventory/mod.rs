@@ -15,7 +15,8 @@ mod support;
 pub mod teams;
 pub mod workloads;
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{LazyLock, OnceLock};
 
 use jiff::Timestamp;
 
@@ -46,6 +47,10 @@ pub(crate) struct Inventory<'a> {
     pub(crate) lacking: BTreeSet<SourceName>,
     /// Fixes are worded as the steps of a plan.
     pub(crate) is_planning: bool,
+    pub(crate) is_aks: bool,
+    node_pools: BTreeMap<&'a str, &'a NodePool>,
+    /// By name. Only a cluster with pods that hold a drain needs it.
+    node_positions: OnceLock<BTreeMap<String, usize>>,
 }
 
 impl<'a> Inventory<'a> {
@@ -64,6 +69,9 @@ impl<'a> Inventory<'a> {
         let workloads = snapshot.all_workloads();
         addons.iter_mut().for_each(|addon| addon.find_parts(&controllers, &workloads));
         Self {
+            is_aks: pools.iter().any(|pool| matches!(pool.id, PoolId::AgentPool(_))),
+            node_pools: snapshot.node_pools.data.iter().rev().map(|pool| (pool.name.as_str(), pool)).collect(),
+            node_positions: OnceLock::new(),
             snapshot,
             policy,
             history,
@@ -79,7 +87,14 @@ impl<'a> Inventory<'a> {
     }
 
     pub(crate) fn node_pool(&self, name: &str) -> Option<&'a NodePool> {
-        self.snapshot.node_pools.data.iter().find(|pool| pool.name == name)
+        self.node_pools.get(name).copied()
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Option<&'a Node> {
+        let nodes = &self.snapshot.nodes.data;
+        let positions =
+            self.node_positions.get_or_init(|| nodes.iter().map(|node| node.name.clone()).zip(0..).collect());
+        nodes.get(*positions.get(name)?)
     }
 
     /// The NodePools that have no nodes, and so are not among `pools`.
@@ -87,7 +102,8 @@ impl<'a> Inventory<'a> {
         let id =
             |it: &NodePool| if it.is_auto { PoolId::Auto(it.name.clone()) } else { PoolId::Karpenter(it.name.clone()) };
         let declared = self.snapshot.node_pools.data.iter().map(id);
-        declared.filter(|id| self.pools.iter().all(|pool| pool.id != *id)).map(Pool::empty).collect()
+        let seen: BTreeSet<_> = self.pools.iter().map(|pool| &pool.id).collect();
+        declared.filter(|id| !seen.contains(id)).map(Pool::empty).collect()
     }
 
     pub(crate) fn node_class(&self, pool: &PoolId) -> Option<&'a NodeClass> {

@@ -31,8 +31,8 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check(inventory: &Inventory) -> Vec<Verdict> {
-    let drains = LazyCell::new(|| drain::find(inventory));
-    let holders = |pool: &Pool| drain::holders(inventory, &drains, pool);
+    let obstacles = LazyCell::new(|| drain::obstacles(inventory));
+    let holders = |pool: &Pool| drain::holders(inventory, &obstacles, pool);
     let answer = |pool| {
         inventory.cluster.version.map_or_else(no_cluster_version, |minor| judge(inventory, pool, minor, holders))
     };

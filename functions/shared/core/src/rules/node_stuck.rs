@@ -23,8 +23,8 @@ pub(super) static RULE: Rule = Rule {
     in_gate: InGate::Health,
     roles: &[Quotes],
     check: |inventory| {
-        let drains = LazyCell::new(|| drain::find(inventory));
-        let holders = |pool: &Pool| drain::holders(inventory, &drains, pool);
+        let obstacles = LazyCell::new(|| drain::obstacles(inventory));
+        let holders = |pool: &Pool| drain::holders(inventory, &obstacles, pool);
         let verdicts = inventory.pools.iter().map(|pool| judge(inventory, pool, holders).about(&pool.id));
         or_none(verdicts.collect(), inventory, SourceName::Nodes, "The cluster has no nodes.")
     },

@@ -115,7 +115,7 @@ fn eviction_holders(inventory: &Inventory, target: &UpdateTarget, update: &Updat
     }
     drain::holders(
         inventory,
-        &drain::find(inventory),
+        &drain::obstacles(inventory),
         inventory.pools.iter().find(|pool| pool.id.to_string() == target.subject())?,
     )
 }

@@ -48,7 +48,7 @@ pub struct OpenFinding<'a> {
     pub rule: &'a str,
     pub subject: &'a str,
     pub severity: Severity,
-    pub silence: &'a Option<Silence>,
+    pub silence: Option<&'a Silence>,
 }
 
 /// What decides it besides the findings.
@@ -104,7 +104,12 @@ impl Completion {
         remaining.extend(updating.iter().map(|subject| Remaining::new(UPDATING, subject)));
 
         let seen = assessment.results.iter().filter_map(|it| {
-            Some(OpenFinding { rule: it.rule, subject: &it.subject, severity: it.severity?, silence: &it.silenced })
+            Some(OpenFinding {
+                rule: it.rule,
+                subject: &it.subject,
+                severity: it.severity?,
+                silence: it.silenced.as_deref(),
+            })
         });
         let mut counted = std::collections::BTreeSet::new();
         for OpenFinding { rule, subject, severity, silence } in seen.chain(remembered.iter().copied()) {

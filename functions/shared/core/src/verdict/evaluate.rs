@@ -103,7 +103,7 @@ fn finish(mut verdict: Verdict, rule: &Rule, sight: Sight, inventory: &Inventory
         sight
     };
     if verdict.outcome == Outcome::Fail {
-        verdict.silenced = inventory.policy.silence(rule.id, &verdict.subject, inventory.now).cloned();
+        verdict.silenced = inventory.policy.silence(rule.id, &verdict.subject, inventory.now).cloned().map(Box::new);
         verdict.urgency.scales_to_zero = rule.subjects == Subjects::Pools
             && verdict.subject.parse::<PoolId>().is_ok_and(|pool| pool.scales_to_zero());
         if verdict.basis.by_image {

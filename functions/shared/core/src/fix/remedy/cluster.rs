@@ -4,7 +4,7 @@ use super::owner::{self, Setting, Terraform};
 use crate::fix::{Command, Fix};
 use crate::inventory::Inventory;
 use crate::snapshot::UpdateTarget;
-use crate::{Minor, Owner, PoolId};
+use crate::{Minor, Owner};
 
 const VERSION: Setting = Setting {
     kind: "Cluster",
@@ -58,7 +58,7 @@ pub(crate) fn upgrade(inventory: &Inventory, to: Minor) -> Fix {
 }
 
 fn upgrade_outside_eks(inventory: &Inventory, to: Minor) -> Fix {
-    if is_aks(inventory) {
+    if inventory.is_aks {
         let command = az(inventory, "upgrade", "--name").flag("--kubernetes-version", to).words("--control-plane-only");
         let is_ready = inventory.shell().vigil("scan").flag("--target-version", to);
         Fix::new(AKS_NAMES).change(inventory.shell().in_cluster(is_ready.and(command)))
@@ -87,10 +87,6 @@ pub(crate) fn allow_access_entries(inventory: &Inventory) -> Fix {
 
 pub(super) fn eksctl(inventory: &Inventory, words: &'static str, cluster_flag: &'static str) -> Command {
     inventory.shell().on_cluster(Command::new("eksctl").words(words), cluster_flag)
-}
-
-pub(super) fn is_aks(inventory: &Inventory) -> bool {
-    inventory.pools.iter().any(|pool| matches!(pool.id, PoolId::AgentPool(_)))
 }
 
 /// The Kubernetes API does not tell an AKS cluster's Azure name for certain, and `az` names a context after it.

@@ -1,6 +1,6 @@
 //! Moves a pool to another minor or another OS.
 
-use super::cluster::{AKS_NAMES, az, eksctl, is_aks};
+use super::cluster::{AKS_NAMES, az, eksctl};
 use super::owner::{self, MODULE, Owned, Setting, Terraform};
 use crate::fix::{Command, Fix, Variable};
 use crate::inventory::Inventory;
@@ -43,7 +43,7 @@ pub(crate) fn upgrade(inventory: &Inventory, pool: &Pool, to: Minor) -> Fix {
     let claims = |name: &str| {
         inventory.shell().kubectl().words("get nodeclaims").flag("-l", format!("karpenter.sh/nodepool={name}"))
     };
-    let node_class = match (inventory.snapshot.is_on_eks(), is_aks(inventory)) {
+    let node_class = match (inventory.snapshot.is_on_eks(), inventory.is_aks) {
         (true, _) => "EC2NodeClass",
         (false, true) => "AKSNodeClass",
         (false, false) => "node class",

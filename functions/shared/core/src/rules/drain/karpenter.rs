@@ -15,15 +15,17 @@ fn name_of(pool: &PoolId) -> Option<&String> {
 }
 
 pub(super) fn judge(inventory: &Inventory) -> Vec<(String, Drain)> {
-    let declared = inventory.snapshot.node_pools.data.iter().map(|pool| &pool.name);
-    let names: BTreeSet<_> = declared.chain(inventory.pools.iter().filter_map(|pool| name_of(&pool.id))).collect();
-    let pools = names.into_iter().filter_map(|name| Some((format!("nodepool/{name}"), judge_pool(inventory, name)?)));
+    let declared = inventory.snapshot.node_pools.data.iter().map(|pool| (&pool.name, None));
+    let mut by_name: BTreeMap<_, _> = declared.collect();
+    by_name.extend(inventory.pools.iter().rev().filter_map(|pool| Some((name_of(&pool.id)?, Some(pool)))));
+    let pools = by_name
+        .into_iter()
+        .filter_map(|(name, pool)| Some((format!("nodepool/{name}"), judge_pool(inventory, name, pool)?)));
     pools.chain(protected_pods(inventory)).collect()
 }
 
 /// `None` when the NodePool was not seen, and its nodes show nothing.
-fn judge_pool(inventory: &Inventory, name: &String) -> Option<Drain> {
-    let pool = inventory.pools.iter().find(|pool| name_of(&pool.id) == Some(name));
+fn judge_pool(inventory: &Inventory, name: &String, pool: Option<&Pool>) -> Option<Drain> {
     let blocked = |name, message, fix| {
         let pools = pool.iter().map(|pool| pool.id.clone()).collect();
         Some(Drain::Blocked(Obstacle { name, message, fix, pools, ..Obstacle::default() }))

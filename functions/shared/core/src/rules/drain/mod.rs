@@ -45,8 +45,7 @@ pub(crate) fn find(inventory: &Inventory) -> Vec<(String, Drain)> {
 }
 
 fn pool_of(inventory: &Inventory, node: Option<&String>) -> Option<PoolId> {
-    let name = node?;
-    inventory.snapshot.nodes.data.iter().find(|node| node.name == *name)?.pool.clone()
+    inventory.node(node?)?.pool.clone()
 }
 
 /// Why a pool does not move.
@@ -58,9 +57,12 @@ pub(crate) struct Holders {
     pub(crate) is_certain: bool,
 }
 
-pub(crate) fn holders(inventory: &Inventory, drains: &[(String, Drain)], pool: &Pool) -> Option<Holders> {
-    let obstacles =
-        || drains.iter().filter_map(|(_, drain)| if let Drain::Blocked(it) = drain { Some(it) } else { None });
+pub(crate) fn obstacles(inventory: &Inventory) -> Vec<Obstacle> {
+    let blocked = |(_, drain)| if let Drain::Blocked(obstacle) = drain { Some(obstacle) } else { None };
+    find(inventory).into_iter().filter_map(blocked).collect()
+}
+
+pub(crate) fn holders(inventory: &Inventory, obstacles: &[Obstacle], pool: &Pool) -> Option<Holders> {
     let class = inventory.node_class(&pool.id).filter(|class| class.ready == Some(false)).map(|class| {
         (
             format!("the EC2NodeClass {}, which is not ready", class.name),
@@ -68,7 +70,7 @@ pub(crate) fn holders(inventory: &Inventory, drains: &[(String, Drain)], pool: &
         )
     });
     let named = |obstacle: &Obstacle| (obstacle.name.clone(), obstacle.fix.clone());
-    let seen = obstacles().filter(|obstacle| obstacle.pools.contains(&pool.id));
+    let seen = obstacles.iter().filter(|obstacle| obstacle.pools.contains(&pool.id));
     let mut found: Vec<_> = class.into_iter().chain(seen.take(100).map(named)).collect();
 
     let looked_at = &inventory.snapshot.pods.data.nodes;
@@ -76,10 +78,10 @@ pub(crate) fn holders(inventory: &Inventory, drains: &[(String, Drain)], pool: &
     let is_all_seen = !trailing.is_empty() && trailing.iter().all(|node| looked_at.contains(&node.name));
     let is_certain = !found.is_empty();
     if !is_certain && !is_all_seen && pool.id != PoolId::Fargate {
-        found.extend(obstacles().filter(|it| it.is_budget && !it.may_pass).take(100).map(named));
+        found.extend(obstacles.iter().filter(|it| it.is_budget && !it.may_pass).take(100).map(named));
     }
     if !is_certain && pool.is_managed() && super::update_failed::has_failed_group(inventory) {
-        found.extend(obstacles().filter(|it| it.is_chance).take(100).map(named));
+        found.extend(obstacles.iter().filter(|it| it.is_chance).take(100).map(named));
     }
     let names = found.iter().map(|(name, _)| name);
     let sentence = match is_certain {
