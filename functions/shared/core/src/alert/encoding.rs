@@ -1,4 +1,4 @@
-//! The item as bytes: JSON, gzipped when it is large.
+//! The item as bytes: JSON, gzipped unless it is small.
 
 use std::io::{Read, Write};
 
@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::{ClusterState, SCHEMA, migrate};
 
-/// Smaller items stay readable to anyone who looks into the table.
-const COMPRESS_ABOVE: usize = 16 * 1024;
+/// DynamoDB bills each write by the kilobyte, and the other attributes need some of the first.
+const COMPRESS_ABOVE: usize = 800;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,7 @@ pub(super) fn pack(json: Vec<u8>) -> std::io::Result<Vec<u8>> {
     if json.len() <= COMPRESS_ABOVE {
         return Ok(json);
     }
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(&json)?;
     encoder.finish()
 }

@@ -111,9 +111,9 @@ impl ClusterState {
     }
 
     fn fits(&self) -> bool {
-        let Ok(json) = serde_json::to_vec(self) else { return false };
-        json.len() <= MAX_ENCODED_BYTES
-            || (json.len() <= MAX_JSON_BYTES && pack(json).is_ok_and(|bytes| bytes.len() <= MAX_ENCODED_BYTES))
+        let mut json = Bounded(Vec::new());
+        serde_json::to_writer(&mut json, self).is_ok()
+            && (json.0.len() <= MAX_ENCODED_BYTES || pack(json.0).is_ok_and(|bytes| bytes.len() <= MAX_ENCODED_BYTES))
     }
 
     fn trim_pending(&mut self, detail: Detail) {
@@ -122,5 +122,21 @@ impl ClusterState {
 
     fn clip_subjects(&mut self, max_bytes: usize) {
         self.known.findings.values_mut().for_each(|finding| finding.subject = text::clip(&finding.subject, max_bytes));
+    }
+}
+
+/// Stops the writing of a state that is far too large, which would take most of a check's time.
+struct Bounded(Vec<u8>);
+
+impl std::io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_JSON_BYTES {
+            return Err(std::io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }
