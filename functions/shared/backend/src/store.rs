@@ -1,18 +1,27 @@
 //! The table: one DynamoDB item for each cluster, and a few that pace the destinations.
+//!
+//! | Attribute | Purpose |
+//! |---|---|
+//! | `id`, `schema` | The cluster's ARN, and the item's format |
+//! | `revision` | The condition of each write. It comes from the clock, so message ids do not recur |
+//! | `writeId` | Lets a repeated write recognise itself after a lost answer |
+//! | `state` | From `ClusterState::encode` |
+//! | `held` | `ClusterState::held` as JSON, while a message waits for its group |
+//! | `due`, `dueAt` | The keys of the sparse index that the tick queries |
 
 use std::{collections::HashMap, str::FromStr};
 
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::{Client, primitives::Blob, types::AttributeValue};
 use eks_vigil_core::ClusterId;
-use eks_vigil_core::alert::{ClusterState, EncodingError, SCHEMA};
+use eks_vigil_core::alert::{ClusterState, DueFor, EncodingError, Held, SCHEMA};
 use eks_vigil_engine::ports::{Due, Lanes, PortError, Store, StoreError};
 use jiff::Timestamp;
 
-/// The sparse index, its partition key, and that key's usual value.
+/// The sparse index, and its partition key.
 const DUE: &str = "due";
-/// That key's value on an item that holds a message for a group.
-const HOLDING: &str = "holding";
+/// A page takes far more memory, parsed, than what is kept of it.
+const PAGE: i32 = 500;
 /// Starts the id of an item that paces a destination.
 const LANE: &str = "lane:";
 
@@ -79,12 +88,32 @@ impl Store for DynamoStore {
         Ok(clusters)
     }
 
-    async fn list_holding(&self) -> Result<Vec<Due>, StoreError> {
-        self.query(HOLDING, Timestamp::MAX).await
+    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+        let request = (self.client.scan().table_name(&self.table).consistent_read(true))
+            .projection_expression("id, held")
+            .limit(PAGE)
+            .filter_expression("due IN (:groups, :both)")
+            .expression_attribute_values(":groups", string(partition(DueFor::Groups)))
+            .expression_attribute_values(":both", string(partition(DueFor::Both)));
+        let (mut items, mut all) = (request.into_paginator().items().send(), Vec::new());
+        while let Some(item) = items.try_next().await.map_err(|error| crate::failed("dynamodb:Scan", error))? {
+            let Some(cluster) = cluster_of(&item) else { continue };
+            let held = match item.get("held").and_then(|held| serde_json::from_str(held.as_s().ok()?).ok()) {
+                Some(held) => held,
+                // An item of format 1 has only its state.
+                None => match self.get(&cluster).await {
+                    Err(StoreError::Encoding(_)) | Ok(None) => continue,
+                    state => state?.map(|state| state.held()).unwrap_or_default(),
+                },
+            };
+            all.push((cluster, held));
+        }
+        Ok(all)
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {
-        self.query(DUE, now).await
+        let queries = [DueFor::Check, DueFor::Groups, DueFor::Both].map(|reason| self.query(reason, now));
+        Ok(futures::future::try_join_all(queries).await?.concat())
     }
 }
 
@@ -119,16 +148,16 @@ impl Lanes for DynamoStore {
 
 impl DynamoStore {
     /// An index cannot be read consistently. What it misses is found by the next tick.
-    async fn query(&self, partition: &str, now: Timestamp) -> Result<Vec<Due>, StoreError> {
+    async fn query(&self, reason: DueFor, now: Timestamp) -> Result<Vec<Due>, StoreError> {
         let request = (self.client.query().table_name(&self.table).index_name(DUE))
             .key_condition_expression("due = :due AND dueAt <= :now")
-            .expression_attribute_values(":due", string(partition))
+            .expression_attribute_values(":due", string(partition(reason)))
             .expression_attribute_values(":now", number(now.as_second()));
         let items = request.into_paginator().items().send().try_collect().await;
         let items = items.map_err(|error| crate::failed("dynamodb:Query", error))?;
         let due = |item| {
             let at = number_in(item, "dueAt").and_then(|second| Timestamp::from_second(second).ok());
-            Some(Due { cluster: cluster_of(item)?, at: at.unwrap_or(now) })
+            Some(Due { cluster: cluster_of(item)?, at: at.unwrap_or(now), reason })
         };
         Ok(items.iter().filter_map(due).collect())
     }
@@ -142,9 +171,20 @@ fn to_item(state: &ClusterState, write_id: &str) -> Result<Item, EncodingError> 
         ("writeId", string(write_id)),
         ("state", AttributeValue::B(Blob::new(state.encode()?))),
     ];
-    let partition = if state.holds_messages() { HOLDING } else { DUE };
-    let due = state.due_at.into_iter().flat_map(|at| [(DUE, string(partition)), ("dueAt", number(at.as_second()))]);
-    Ok(always.into_iter().chain(due).map(|(name, value)| (name.to_owned(), value)).collect())
+    let reason = state.due_for();
+    let due =
+        state.due_at.into_iter().flat_map(|at| [(DUE, string(partition(reason))), ("dueAt", number(at.as_second()))]);
+    let held = (reason != DueFor::Check).then(|| serde_json::to_string(&state.held())).transpose()?;
+    let attributes = always.into_iter().chain(due).chain(held.map(|held| ("held", string(held))));
+    Ok(attributes.map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+fn partition(reason: DueFor) -> &'static str {
+    match reason {
+        DueFor::Check => "due",
+        DueFor::Groups => "grouping",
+        DueFor::Both => "holding",
+    }
 }
 
 fn from_item(item: &Item) -> Result<ClusterState, StoreError> {
@@ -219,6 +259,18 @@ mod tests {
         let accepted: Vec<_> = sent.iter().map(|put| &put["ExpressionAttributeValues"][":write"]).collect();
         assert_eq!(accepted[1], &sent[0]["Item"]["writeId"]);
         assert_ne!(accepted[2], accepted[1]);
+    }
+
+    #[tokio::test]
+    async fn what_waits_is_listed_without_reading_a_state_unless_the_item_is_of_an_earlier_release() {
+        let aws = ScriptedAws::new(|call, _| {
+            let held = json!([{"id": "m", "route": "r", "bond": {"alike": "x"}, "due": "2026-09-01T00:00:00Z"}]);
+            let (new, old) =
+                (json!({"id": {"S": state().id}, "held": {"S": held.to_string()}}), json!({"id": {"S": state().id}}));
+            (200, if call == 0 { json!({"Items": [new, new, old]}) } else { json!({}) }.to_string())
+        });
+        let listed = DynamoStore::new(&aws.sdk(), "table").list_held().await.unwrap();
+        assert_eq!((listed.len(), listed[0].1[0].id.as_str(), aws.requests().len()), (2, "m", 2));
     }
 
     #[tokio::test]

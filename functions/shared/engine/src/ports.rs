@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use eks_vigil_core::alert::{ClusterState, EncodingError, Message};
+use eks_vigil_core::alert::{ClusterState, DueFor, EncodingError, Held, Message};
 use eks_vigil_core::snapshot::{UpdateHint, UpdateLogs};
 use eks_vigil_core::{ClusterId, Minor, Snapshot};
 use jiff::Timestamp;
@@ -138,6 +138,7 @@ pub enum StoreError {
 pub struct Due {
     pub cluster: ClusterId,
     pub at: Timestamp,
+    pub reason: DueFor,
 }
 
 /// One item for each cluster: the bytes of `ClusterState::encode`, beside its `revision` and `due_at`.
@@ -154,12 +155,14 @@ pub trait Store: Sync {
     /// Every cluster that has an item, readable or not.
     fn list(&self) -> impl Future<Output = Result<Vec<ClusterId>, StoreError>> + Send;
 
-    /// Those that hold a message for a group, whenever they are due.
-    fn list_holding(&self) -> impl Future<Output = Result<Vec<Due>, StoreError>> + Send;
+    /// A consistent read of what waits for a group. An item that cannot be used is left out.
+    fn list_held(&self) -> impl Future<Output = Result<Vec<(ClusterId, Vec<Held>)>, StoreError>> + Send;
 
-    /// The others, whose `due_at` is `now` or earlier.
+    /// Those whose `due_at` is `now` or earlier.
     fn list_due(&self, now: Timestamp) -> impl Future<Output = Result<Vec<Due>, StoreError>> + Send;
 }
+
+pub type Pieces<'a> = Box<dyn Iterator<Item = Result<String, PortError>> + Send + 'a>;
 
 /// Where snapshots and reports are kept. A key holds only letters, digits and `-_./`.
 pub trait Bucket: Sync {
@@ -171,6 +174,9 @@ pub trait Bucket: Sync {
     fn keys(&self, prefix: &str) -> impl Future<Output = Result<Vec<String>, PortError>> + Send;
 
     fn write(&self, key: &str, bytes: &[u8]) -> impl Future<Output = Result<(), PortError>> + Send;
+
+    /// Writes the same text to each key, without holding all of it. If a piece fails, no key changes.
+    fn write_pieces(&self, keys: &[String], pieces: Pieces<'_>) -> impl Future<Output = Result<(), PortError>> + Send;
 
     fn remove(&self, key: &str) -> impl Future<Output = Result<(), PortError>> + Send;
 }
@@ -221,7 +227,7 @@ pub trait MessagePublisher: Sync {
 }
 
 /// The variants are spelt as CloudWatch shows them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::EnumIter)]
 pub enum MetricName {
     CriticalFindings,
     WarningFindings,
@@ -248,7 +254,8 @@ pub enum MetricName {
 }
 
 /// One sample of one series. The publisher adds the dimension `Deployment` to each.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: MetricName,
     pub value: u32,

@@ -5,14 +5,51 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-use super::{Audience, ClusterState, Content, Member, Message, Pending, after};
+use super::{Address, Audience, ClusterState, Content, Member, Message, Pending, after, order};
 use crate::{Severity, Subject, text::digest};
+
+const LONGEST_SWEEP: SignedDuration = SignedDuration::from_hours(1);
+
+/// Enough of a waiting message to put it into its group. It is stored beside the state, which then need not be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    pub id: String,
+    /// From `Held::route_key`.
+    pub route: String,
+    pub bond: Bond,
+    pub due: Timestamp,
+}
+
+/// What makes messages one group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bond {
+    /// They may already have been sent under this id.
+    Sent(String),
+    Alike(String),
+}
+
+/// Why the tick must come back to a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DueFor {
+    Check,
+    Groups,
+    Both,
+}
+
+impl Held {
+    /// A route that now leads elsewhere has another key, and its messages wait for a check.
+    pub fn route_key(name: &str, address: &Address) -> String {
+        digest(&[name, &serde_json::json!(address).to_string()], 16)
+    }
+}
 
 impl Pending {
     /// Messages with the same likeness may be grouped.
-    pub fn likeness(&self) -> String {
+    fn likeness(&self) -> String {
         let notice = &self.notice;
         let causes: BTreeSet<_> =
             notice.entries().map(|it| (&it.rule, Subject::of(&it.subject).shared(), it.severity, it.change)).collect();
@@ -43,6 +80,32 @@ impl Message {
 }
 
 impl ClusterState {
+    pub fn held(&self) -> Vec<Held> {
+        let held = |message: &Pending| {
+            Some(Held {
+                due: message.held_until?.max(message.retry_at.max(message.sending_until).unwrap_or(Timestamp::MIN)),
+                route: Held::route_key(&message.route, self.addresses.get(&message.route)?),
+                id: message.id.clone(),
+                bond: message.group.clone().map_or_else(|| Bond::Alike(message.likeness()), Bond::Sent),
+            })
+        };
+        order::unblocked(self.deliverable()).filter_map(held).collect()
+    }
+
+    /// A backlog of groups must not also cost each of its clusters a job at every tick.
+    pub fn due_for(&self) -> DueFor {
+        let held = self.deliverable().iter().filter(|message| message.held_until.is_some()).count();
+        let next_sweep = self.checked_at.map_or(Timestamp::MAX, |at| after(at, LONGEST_SWEEP));
+        let needs_check = held < self.deliverable().len()
+            || !self.pending_pages.is_empty()
+            || self.recheck_at.is_some_and(|at| at <= next_sweep);
+        match (held, needs_check) {
+            (0, _) => DueFor::Check,
+            (_, true) => DueFor::Both,
+            (_, false) => DueFor::Groups,
+        }
+    }
+
     /// Goes by the config as it is now, so that a changed `group_wait` also applies to what is pending.
     pub(super) fn hold_for_groups(&mut self, audiences: &[Audience], now: Timestamp) {
         for message in &mut self.pending {

@@ -28,6 +28,7 @@ mod upgrade;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::encoding::EncodingError;
+pub use self::grouping::{Bond, DueFor, Held};
 pub use self::message::{Change, Content, Digest, Entry, LastUpgrade, LeftOut, Member, Message, Note, Notice, Stage};
 pub use self::message::{Story, Upgrade};
 pub use self::outbox::{Fate, Line, Pending};

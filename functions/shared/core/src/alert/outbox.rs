@@ -219,10 +219,6 @@ impl ClusterState {
         self.deliverable().iter().filter(move |it| after(it.held_until.unwrap_or(it.at), OVERDUE) < now)
     }
 
-    pub fn holds_messages(&self) -> bool {
-        self.deliverable().iter().any(|message| message.held_until.is_some())
-    }
-
     /// Whether it is due for its messages alone, which need no look at the cluster.
     pub fn only_waits_for_messages(&self, now: Timestamp) -> bool {
         !self.deliverable().is_empty()

@@ -264,7 +264,12 @@ impl Known {
     pub fn open_findings(&self) -> Vec<OpenFinding<'_>> {
         let findings = self.findings.values();
         findings
-            .map(|it| OpenFinding { rule: &it.rule, subject: &it.subject, severity: it.severity, silence: &it.silence })
+            .map(|it| OpenFinding {
+                rule: &it.rule,
+                subject: &it.subject,
+                severity: it.severity,
+                silence: it.silence.as_ref(),
+            })
             .collect()
     }
 

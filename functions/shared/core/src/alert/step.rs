@@ -130,11 +130,11 @@ impl ClusterState {
         let since = if self.is_replaced_by(snapshot) { None } else { self.known.platform_version_since };
         let has_moved = snapshot.cluster.data.as_ref().is_some_and(|cluster| self.known.has_moved(cluster));
         let kubelets = self.known.kubelets.as_ref().filter(|_| !self.is_replaced_by(snapshot));
+        let pools: BTreeSet<_> = snapshot.nodes.data.iter().filter_map(|node| node.pool.as_ref()).collect();
         let is_at_zero = |finding: &Finding| {
-            let is_in_pool = |node: &Node| node.pool.as_ref().is_some_and(|pool| pool.to_string() == finding.subject);
             finding.rule == rules::NODE_SKEW.id
                 && finding.marks.contains(&Mark::ScalesToZero)
-                && !snapshot.nodes.data.iter().any(is_in_pool)
+                && !finding.subject.parse().is_ok_and(|pool: PoolId| pools.contains(&pool))
         };
         let is_same = !self.is_replaced_by(snapshot);
         let version = snapshot.cluster.data.as_ref().and_then(|cluster| cluster.version);

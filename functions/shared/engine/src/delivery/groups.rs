@@ -1,13 +1,16 @@
 //! The group job: sends one message for the clusters that have waited with like news. Mark, then send, then clear.
 //!
-//! It keeps a few bytes of each message that waits, and reads a cluster's state again when its group's turn comes.
+//! It lists a few bytes of each message that waits, and reads a cluster's state only when its group's turn comes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use eks_vigil_core::ClusterId;
-use eks_vigil_core::alert::{ClusterState, Fate, Message, Pending};
+use eks_vigil_core::alert::{Bond, ClusterState, Fate, Held, Message, Pending};
 use eks_vigil_core::text::{digest, error_chain};
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
+use tokio::{sync::Semaphore, time::Instant};
 
 use super::{Attempt, Courier, job::Limits, pacing::Pacer};
 use crate::config::Route;
@@ -15,6 +18,8 @@ use crate::ports::{JobQueue, Lanes, MessagePublisher, MetricPublisher, Store, St
 
 const AT_ONCE: usize = 16;
 const MOST_CLUSTERS: usize = 250;
+/// Over all routes, since each takes memory and a small function's time.
+const MOST_UNDER_WAY: usize = 2 * MOST_CLUSTERS;
 /// What a chat message has room for, in the names and places of clusters.
 const CHAT_NAME_BYTES: usize = 4_500;
 
@@ -24,14 +29,6 @@ struct Waiting {
     is_due: bool,
 }
 
-/// What makes messages one group.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Bond {
-    /// They may already have been sent under this id.
-    Sent(String),
-    Alike(String),
-}
-
 type WaitingByBond = BTreeMap<Bond, Vec<Waiting>>;
 
 struct Group {
@@ -39,18 +36,40 @@ struct Group {
     members: Vec<Waiting>,
 }
 
+/// What the routes of one job share.
+struct Work {
+    limits: Limits,
+    under_way: Semaphore,
+    /// What the table's reads and writes have taken for each member of the last large group.
+    member_micros: AtomicU64,
+}
+
+impl Work {
+    /// A group that is cut off between its message and its last write would be sent again.
+    fn has_time_for(&self, group: &Group) -> bool {
+        self.limits.has_time_for(Duration::from_micros(self.member_micros.load(Relaxed) * group.members.len() as u64))
+    }
+
+    fn note(&self, members: usize, took: Duration) {
+        if members > AT_ONCE {
+            self.member_micros.store(took.as_micros() as u64 / members as u64, Relaxed);
+        }
+    }
+}
+
 impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Courier<'_, S, P, M, Q> {
     /// What there is no time for is left to the next tick's job.
     pub(super) async fn send_groups(&self, limits: Limits, attempts: &mut Vec<Attempt>) -> Result<(), StoreError> {
         let routes: Vec<_> = self.routes.iter().filter(|route| route.filter.group_wait.is_some()).collect();
         let waiting = self.waiting(&routes).await?;
+        let work = &Work { limits, under_way: Semaphore::new(MOST_UNDER_WAY), member_micros: 0.into() };
         let send = async |(route, waiting): (&Route, WaitingByBond)| {
             let mut attempts = Vec::new();
             for group in groups(waiting, route.destination.kind().is_chat()) {
-                if !limits.has_time() {
+                if !work.has_time_for(&group) {
                     break;
                 }
-                attempts.extend(self.send_group(route, group, limits).await?);
+                attempts.extend(self.send_group(route, group, work).await?);
             }
             Ok::<_, StoreError>(attempts)
         };
@@ -60,27 +79,22 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         Ok(())
     }
 
-    /// For each route. One failed read fails them all, since a group must never be sent again without one of its members.
+    /// For each route.
     async fn waiting(&self, routes: &[&Route]) -> Result<Vec<WaitingByBond>, StoreError> {
-        let mut by_route: Vec<_> = routes.iter().map(|route| (*route, route.address(), WaitingByBond::new())).collect();
-        let read = async |due: crate::ports::Due| self.read(&due.cluster).await;
-        let mut states = stream::iter(self.store.list_holding().await?).map(read).buffer_unordered(AT_ONCE);
-        let now = self.clock.now();
-        while let Some(state) = states.try_next().await? {
-            let Some(state) = state else { continue };
-            for (route, address, waiting) in &mut by_route {
-                for message in state.held_for(&route.filter.name, address) {
-                    let bond = message.group.clone().map_or_else(|| Bond::Alike(message.likeness()), Bond::Sent);
-                    let members = waiting.entry(bond).or_default();
-                    // A group names a cluster once. Its next message waits for the next job.
-                    if members.last().is_none_or(|last| last.cluster != state.id) {
-                        let is_due = message.due_at(now) <= now;
-                        members.push(Waiting { cluster: state.id.clone(), id: message.id.clone(), is_due });
-                    }
+        let key = |route: &&Route| Held::route_key(&route.filter.name, &route.address());
+        let mut by_route: BTreeMap<_, _> = routes.iter().map(|route| (key(route), WaitingByBond::new())).collect();
+        let (listed, now) = (self.store.list_held().await?, self.clock.now());
+        for (cluster, held) in listed {
+            for Held { id, route, bond, due } in held {
+                let Some(waiting) = by_route.get_mut(&route) else { continue };
+                let members = waiting.entry(bond).or_default();
+                // A group names a cluster once. Its next message waits for the next job.
+                if members.last().is_none_or(|last| last.cluster != cluster) {
+                    members.push(Waiting { cluster: cluster.clone(), id, is_due: due <= now });
                 }
             }
         }
-        Ok(by_route.into_iter().map(|(.., waiting)| waiting).collect())
+        Ok(routes.iter().map(|route| by_route.remove(&key(route)).unwrap_or_default()).collect())
     }
 
     async fn read(&self, cluster: &ClusterId) -> Result<Option<ClusterState>, StoreError> {
@@ -93,25 +107,34 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         }
     }
 
-    async fn send_group(&self, route: &Route, group: Group, limits: Limits) -> Result<Option<Attempt>, StoreError> {
+    async fn send_group(&self, route: &Route, group: Group, work: &Work) -> Result<Option<Attempt>, StoreError> {
         let pacer = Pacer::new(self.store, self.clock, &route.destination, false);
-        let (members, fate) = match pacer.turn(limits.patience()).await {
+        let turn = match pacer.turn(work.limits.patience()).await {
             Err(Fate::Busy) => return Ok(None),
+            turn => turn,
+        };
+        let _room = work.under_way.acquire_many(group.members.len().min(MOST_CLUSTERS) as u32).await;
+        let (started, mut sending) = (Instant::now(), Duration::ZERO);
+        let (members, fate) = match turn {
             Err(fate) => (group.members, fate),
             Ok(turn) => {
-                let marks = stream::iter(&group.members).map(|member| self.mark(route, member, &group.id));
+                let members = if work.has_time_for(&group) { group.members } else { Vec::new() };
+                let marks = stream::iter(&members).map(|member| self.mark(route, member, &group.id));
                 let marked: Vec<_> = marks.buffered(AT_ONCE).try_filter_map(async |it| Ok(it)).try_collect().await?;
                 let ids: BTreeSet<_> = marked.iter().map(|message| message.id.clone()).collect();
                 let Some(message) = Message::group(&group.id, marked) else {
                     pacer.give_back(turn).await;
                     return Ok(None);
                 };
-                let members = group.members.into_iter().filter(|member| ids.contains(&member.id));
-                (members.collect(), self.send(&pacer, turn, &message, false, limits.sent_by).await)
+                let marked_at = Instant::now();
+                let fate = self.send(&pacer, turn, &message, false, work.limits.sent_by).await;
+                sending = marked_at.elapsed();
+                (members.into_iter().filter(|member| ids.contains(&member.id)).collect(), fate)
             }
         };
         let records = stream::iter(&members).map(|member| self.record(route, member, &fate));
         records.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        work.note(members.len(), started.elapsed().saturating_sub(sending));
         Ok(Some(Attempt { id: group.id, route: Some(route.filter.name.clone()), fate }))
     }
 
@@ -150,10 +173,10 @@ fn groups(waiting: WaitingByBond, is_chat: bool) -> Vec<Group> {
             continue;
         }
         while !members.is_empty() {
-            let rest = members.split_off(room(&members, is_chat));
+            let members: Vec<_> = members.drain(..room(&members, is_chat)).collect();
             let ids: Vec<_> = members.iter().map(|member| member.id.as_str()).collect();
             let id = if let [only] = ids.as_slice() { (*only).to_owned() } else { digest(&ids, 32) };
-            groups.push(Group { id, members: std::mem::replace(&mut members, rest) });
+            groups.push(Group { id, members });
         }
     }
     groups

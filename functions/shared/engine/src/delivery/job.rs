@@ -26,8 +26,8 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub(super) fn has_time(self) -> bool {
-        Instant::now() < self.last_turn
+    pub(super) fn has_time_for(self, work: Duration) -> bool {
+        Instant::now() + work < self.last_turn
     }
 
     pub(super) fn patience(self) -> Patience {
@@ -69,7 +69,7 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
         let next = |state: &ClusterState| {
             state.queued(self.clock.now()).find(|it| is_ours(it) && self.is_current(state, it)).cloned()
         };
-        while let Some(message) = next(&state).filter(|_| limits.has_time()) {
+        while let Some(message) = next(&state).filter(|_| limits.has_time_for(Duration::ZERO)) {
             let Some(fate) = self.send_one(&mut state, &message, limits).await? else { break };
             let record = |state: &mut ClusterState| {
                 // Without a turn it was never marked, and a check may have taken it back.

@@ -10,6 +10,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
+use eks_vigil_core::alert::DueFor;
 use eks_vigil_core::snapshot::{Tags, UpdateHint};
 use eks_vigil_core::text::digest;
 use eks_vigil_core::{ClusterId, text};
@@ -87,13 +88,12 @@ impl<L: Listing, S: Store, Q: JobQueue, M: MetricPublisher> Dispatcher<'_, L, S,
 
     async fn tick(&self) -> Result<(), DispatchError> {
         let (now, mut jobs) = (self.clock.now(), Vec::new());
-        let (due, mut holding) = futures::try_join!(self.store.list_due(now), self.store.list_holding())?;
-        holding.retain(|it| it.at <= now);
-        let has_groups = !holding.is_empty();
-        // While a cluster waits in a backlog, each tick repeats its id, and the queue drops the job. A group that is late
-        // keeps its clusters' due time where it is, so theirs goes by the tick.
-        let holding = holding.into_iter().map(|due| Due { at: now, ..due });
-        for Due { cluster, at } in due.into_iter().chain(holding) {
+        let due = self.store.list_due(now).await?;
+        let has_groups = due.iter().any(|it| it.reason != DueFor::Check);
+        for Due { cluster, at, reason } in due.into_iter().filter(|it| it.reason != DueFor::Groups) {
+            // While a cluster waits in a backlog, each tick repeats its id, and the queue drops the job. A group that is
+            // late keeps its clusters' due time where it is, so theirs goes by the tick.
+            let at = if reason == DueFor::Both { now } else { at };
             let job =
                 Job { out_of_scope: !self.listing.may_cover(&cluster).await, from_tick: true, ..Job::new(cluster) };
             jobs.push(queued(job, &format!("due {}", at.as_second())));

@@ -1,5 +1,6 @@
 use std::{sync::Mutex, time::Duration};
 
+use eks_vigil_core::alert::Held;
 use eks_vigil_core::{
     alert::ClusterState,
     snapshot::{Cause, Failure, UpdateTarget},
@@ -106,7 +107,7 @@ impl Store for Unlistable {
         unavailable()
     }
 
-    async fn list_holding(&self) -> Result<Vec<Due>, StoreError> {
+    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
         unavailable()
     }
 

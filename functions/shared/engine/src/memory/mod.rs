@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use eks_vigil_core::ClusterId;
-use eks_vigil_core::alert::{ClusterState, Message};
+use eks_vigil_core::alert::{ClusterState, DueFor, Held, Message};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{destinations::Destination, ports::Bucket};
+use crate::{destinations::Destination, ports::Bucket, ports::Pieces};
 
 pub use self::fleet::MemoryFleet;
 pub use self::pipeline::{Pipeline, PipelineError, events};
@@ -50,7 +50,8 @@ impl Clock for ManualClock {
 struct Item {
     revision: u64,
     due_at: Option<Timestamp>,
-    holds_messages: bool,
+    due_for: DueFor,
+    held: Vec<Held>,
     bytes: Vec<u8>,
 }
 
@@ -59,11 +60,6 @@ struct Item {
 pub struct MemoryStore(Mutex<BTreeMap<ClusterId, Item>>);
 
 impl MemoryStore {
-    fn due(&self, wanted: impl Fn(&Item) -> bool) -> Vec<Due> {
-        let due = |(cluster, item): (&ClusterId, &Item)| Some(Due { cluster: cluster.clone(), at: item.due_at? });
-        lock(&self.0).iter().filter(|(_, item)| wanted(item)).filter_map(due).collect()
-    }
-
     fn if_at(
         &self,
         cluster: &ClusterId,
@@ -86,8 +82,13 @@ impl Store for MemoryStore {
                 PortError::new("dynamodb:PutItem", format!("an item of {} bytes is too large", bytes.len())).into()
             );
         }
-        let item =
-            Item { revision: state.revision, due_at: state.due_at, holds_messages: state.holds_messages(), bytes };
+        let item = Item {
+            revision: state.revision,
+            due_at: state.due_at,
+            due_for: state.due_for(),
+            held: state.held(),
+            bytes,
+        };
         self.if_at(&state.id, expected)?.insert(state.id.clone(), item);
         Ok(())
     }
@@ -101,12 +102,15 @@ impl Store for MemoryStore {
         Ok(lock(&self.0).keys().cloned().collect())
     }
 
-    async fn list_holding(&self) -> Result<Vec<Due>, StoreError> {
-        Ok(self.due(|item| item.holds_messages))
+    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+        Ok(lock(&self.0).iter().map(|(cluster, item)| (cluster.clone(), item.held.clone())).collect())
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {
-        Ok(self.due(|item| !item.holds_messages && item.due_at <= Some(now)))
+        let due = |(cluster, item): (&ClusterId, &Item)| {
+            Some(Due { cluster: cluster.clone(), at: item.due_at.filter(|at| *at <= now)?, reason: item.due_for })
+        };
+        Ok(lock(&self.0).iter().filter_map(due).collect())
     }
 }
 
@@ -152,6 +156,12 @@ impl Bucket for MemoryBucket {
 
     async fn write(&self, key: &str, bytes: &[u8]) -> Result<(), PortError> {
         self.open()?.insert(key.to_owned(), bytes.to_vec());
+        Ok(())
+    }
+
+    async fn write_pieces(&self, keys: &[String], pieces: Pieces<'_>) -> Result<(), PortError> {
+        let text: String = pieces.collect::<Result<_, _>>()?;
+        self.open()?.extend(keys.iter().map(|key| (key.clone(), text.clone().into_bytes())));
         Ok(())
     }
 

@@ -84,3 +84,11 @@ fn a_message_that_is_held_past_its_time_does_not_slow_the_following_of_an_update
         assert_eq!(t.runtime.block_on(t.pipeline.work()).unwrap(), 1);
     }
 }
+
+#[test]
+fn a_cluster_that_only_waits_for_its_group_costs_the_tick_no_job() {
+    let t = Timeline::new(GROUPED);
+    t.change(add_issue);
+    assert_eq!(t.wait(6), 0);
+    assert_eq!(t.delivered().len(), 1);
+}

@@ -6,6 +6,7 @@ use std::{
     task::Poll,
 };
 
+use eks_vigil_core::alert::Held;
 use eks_vigil_core::{
     ClusterId,
     alert::{ClusterState, Message},
@@ -130,8 +131,8 @@ impl Store for Process<'_> {
         self.world.pipeline.store.list().await
     }
 
-    async fn list_holding(&self) -> Result<Vec<Due>, StoreError> {
-        self.world.pipeline.store.list_holding().await
+    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+        self.world.pipeline.store.list_held().await
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {

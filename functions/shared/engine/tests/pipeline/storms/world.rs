@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use eks_vigil_core::alert::ClusterState;
+use eks_vigil_core::alert::Held;
 use eks_vigil_core::{ClusterId, Sample};
 use eks_vigil_engine::check::Checker;
 use eks_vigil_engine::config::{Config, Route};
@@ -232,8 +233,8 @@ impl Store for World {
         self.pipeline.store.list().await
     }
 
-    async fn list_holding(&self) -> Result<Vec<Due>, StoreError> {
-        self.slowly(self.pipeline.store.list_holding()).await
+    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+        self.slowly(self.pipeline.store.list_held()).await
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {
