@@ -47,9 +47,5 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     if saved.snapshots.is_empty() && saved.errors.is_empty() && saved.has_unread_output {
         bail!("no cluster was found in what could be read; the notes above say what to save instead");
     }
-    judging.finish(
-        saved.snapshots.iter().map(|snapshot| judging.judge(snapshot, None)).collect(),
-        Vec::new(),
-        saved.errors,
-    )
+    judging.finish(saved.snapshots.iter().map(|snapshot| judging.judge(snapshot)).collect(), Vec::new(), saved.errors)
 }

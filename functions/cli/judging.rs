@@ -166,10 +166,14 @@ impl Judging {
         self.target().is_some() && self.config.rollout().is_some()
     }
 
-    pub(crate) fn judge(&self, snapshot: &Snapshot, state: Option<&ClusterState>) -> Assessment {
+    pub(crate) fn judge(&self, snapshot: &Snapshot) -> Assessment {
+        self.judge_at(snapshot, None, self.now)
+    }
+
+    pub(crate) fn judge_at(&self, snapshot: &Snapshot, state: Option<&ClusterState>, time: Timestamp) -> Assessment {
         let question = Question {
             config: &self.config,
-            now: self.now,
+            now: self.args.now.unwrap_or(time),
             target: self.args.target_version,
             changes: self.proposal_for(snapshot).map_or(&[], |it| &it.changes),
             expected: self.args.expect_version,
@@ -210,7 +214,8 @@ impl Judging {
         if let Some(rollout) = self.config.rollout() {
             report.follow(&rollout, &others, self.selection.is_everything());
         }
-        report.errors.retain(|error| !others.iter().any(|it| error.is_about(it)));
+        let is_of_others = ReportError::is_about_one_of(&others);
+        report.errors.retain(|error| !is_of_others(error));
         if let Some(baseline) = &self.baseline {
             report.compare_with(baseline);
         }

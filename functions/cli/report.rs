@@ -57,7 +57,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     }
     clusters.retain(|id| judging.waits_for_stages() || selection.names(id.name(), Some(id)));
     let stored_fleet = StoredFleet { store: store.as_ref(), bucket: &bucket, now: judging.now() };
-    let (clusters, errors) = stored_fleet.run(clusters, |snapshot, state| judging.judge(snapshot, state)).await;
+    let (clusters, errors) =
+        stored_fleet.run(clusters, |snapshot, state, time| judging.judge_at(snapshot, state, time)).await;
     let (clusters, others) = clusters.into_iter().partition(|it| selection.names(&it.name, it.arn.as_ref()));
     judging.finish(clusters, others, errors)
 }

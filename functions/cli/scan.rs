@@ -153,8 +153,12 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
     rlimit::increase_nofile_limit(OPEN_FILES).ok();
 
     let config = Arc::new(judging.config().clone());
-    let options =
-        Options { kubernetes: !args.no_kubernetes, target: judging.target(), looks_ahead: false, all_ack_groups: true };
+    let options = Options {
+        kubernetes: !args.no_kubernetes,
+        target: judging.target(),
+        all_ack_groups: true,
+        ..Options::default()
+    };
     let mut tally = Tally {
         judging,
         saved,
@@ -185,7 +189,7 @@ async fn look<'a>(args: &ReadingArgs, judging: &'a Judging) -> anyhow::Result<Ta
         if let Some(mut snapshot) = proposal.new_cluster() {
             let regional = Regional::new(&aws.own_session(), proposal.region.as_deref().unwrap_or(aws.region()));
             look_up(&collector, &regional, &mut snapshot, judging).await;
-            tally.clusters.push(judging.judge(&snapshot, None));
+            tally.clusters.push(judging.judge(&snapshot));
         }
     }
     if judging.proposals.is_some() && args.scope.clusters.is_empty() {
@@ -238,7 +242,7 @@ async fn look_at_earlier_stages(args: &ReadingArgs, tally: &mut Tally<'_>) -> an
     while let Some(read) = reads.next().await {
         match read? {
             Ok((_, Collected::Seen(snapshot))) if tally.clusters.iter().all(|it| it.arn != snapshot.id) => {
-                tally.others.push(Assessment { plan: None, ..tally.judging.judge(&snapshot, None) });
+                tally.others.push(Assessment { plan: None, ..tally.judging.judge(&snapshot) });
             }
             Err(error) if !tally.errors.contains(&error) => tally.errors.push(error),
             _ => {}
@@ -307,7 +311,7 @@ impl Tally<'_> {
     }
 
     fn judge(&mut self, snapshot: Snapshot) -> anyhow::Result<()> {
-        let assessment = self.judging.judge(&snapshot, None);
+        let assessment = self.judging.judge(&snapshot);
         if !self.judging.has_tags(&assessment) {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use eks_vigil_core::alert::{self, Audience, ClusterState, Seen, Settings};
 use eks_vigil_core::snapshot::{Cause, Failure, Tags, UpdateHint, UpdateLogs};
-use eks_vigil_core::{ClusterId, Policy, Snapshot, evaluate};
+use eks_vigil_core::{ClusterId, Policy, Snapshot, evaluate, verdict::plan};
 use jiff::Timestamp;
 use tokio::time::timeout_at;
 
@@ -81,15 +81,24 @@ impl<O: Observe, B, S, P, M, Q> Checker<'_, O, B, S, P, M, Q> {
         let now = self.courier.clock.now();
         let (policy, tags) = self.config.policy_with(snapshot, Some(&state));
         let (policy, tags) = (Policy { judges_upgrade: true, ..policy }, tags.clone());
-        let assessment = evaluate(snapshot, &policy, &state.history(snapshot, now), now);
+        let history = state.history(snapshot, now);
+        let assessment = evaluate(snapshot, &policy, &history, now);
         let mut state = self.step(state, Seen::Cluster(snapshot, &assessment), &policy, &tags, now);
         for (source, error) in &state.failed_sources {
             tracing::warn!(source, error, "a source failed");
         }
         tracing::info!(findings = state.known.findings.len(), pending = state.pending.len(), "judged");
-        let snapshot_write = self.bucket.and_then(|_| SnapshotWrite::of(&mut state, snapshot));
         let per_cluster = self.config.per_cluster_metrics(&Target::new(&state.id, &tags));
-        Judged { snapshot_write, samples: metrics::of_check(&state, snapshot, &assessment, per_cluster), state }
+        let samples = metrics::of_check(&state, snapshot, &assessment, per_cluster);
+        let snapshot_write = self.bucket.and_then(|_| {
+            // One at a time, since each can take half of a small function's memory.
+            let version = assessment.version;
+            let gist = assessment.gist(state.known.completion.as_ref());
+            drop(assessment);
+            let plan = version.map(|it| plan::upgrade(snapshot, &policy, &history, it.next(), now).gist());
+            SnapshotWrite::of(&mut state, snapshot, gist + &plan.unwrap_or_default())
+        });
+        Judged { state, samples, snapshot_write }
     }
 
     fn close(&self, state: ClusterState, seen: Seen) -> Judged {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use eks_vigil_core::alert::{ClusterState, Kept};
 use eks_vigil_core::snapshot::SnapshotFile;
-use eks_vigil_core::text::{digest, error_chain};
+use eks_vigil_core::text::error_chain;
 use eks_vigil_core::{ClusterId, Snapshot};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use tokio::time::{Instant, timeout_at};
 
 use crate::ports::{Bucket, PortError};
@@ -23,13 +23,11 @@ pub(super) enum SnapshotWrite {
 }
 
 impl SnapshotWrite {
+    /// `digest` is the gist of its assessment: each write is paid for, and nodes come and go all day.
+    ///
     /// Notes the write in the state before it is made, which saves a second write to the table.
-    pub(super) fn of(state: &mut ClusterState, snapshot: &Snapshot) -> Option<Self> {
+    pub(super) fn of(state: &mut ClusterState, snapshot: &Snapshot, digest: String) -> Option<Self> {
         let now = state.checked_at?;
-        let mut timeless = snapshot.clone();
-        // Every check lists the cluster's updates, and when it did is no change.
-        timeless.updates.data.values_mut().for_each(|log| log.read_at = log.read_at.and(Some(Timestamp::UNIX_EPOCH)));
-        let digest = digest(&[&serde_json::to_string(&timeless).ok()?], 16);
         if state.kept.as_ref().is_some_and(|kept| kept.digest == digest && now.duration_since(kept.at).abs() < REFRESH)
         {
             return None;

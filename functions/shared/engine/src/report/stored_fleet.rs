@@ -41,10 +41,13 @@ pub struct StoredFleet<'a, S, B> {
 
 impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
     /// A cluster with no usable snapshot comes to `judge` with nothing read.
+    ///
+    /// `judge` is given the time of a snapshot that is not stale. A check writes another when the findings change, and by
+    /// a later clock a node that was only starting would look dead.
     pub async fn run(
         &self,
         clusters: Vec<ClusterId>,
-        judge: impl Fn(&Snapshot, Option<&ClusterState>) -> Assessment,
+        judge: impl Fn(&Snapshot, Option<&ClusterState>, Timestamp) -> Assessment,
     ) -> (Vec<Assessment>, Vec<ReportError>) {
         let (mut assessments, mut errors) = (Vec::new(), Vec::new());
         let read = |id| async move {
@@ -63,7 +66,7 @@ impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
                     None
                 }
             };
-            let snapshot = match file {
+            let (snapshot, time) = match file {
                 Ok(SnapshotFile { scanned_at, mut snapshot, .. }) => {
                     snapshot.stale = staleness(scanned_at, self.now);
                     if snapshot.stale.is_some() {
@@ -72,14 +75,15 @@ impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
                         faults.push("the snapshot of its last check is not in the bucket".to_owned());
                         snapshot.stale = Some("A later check could not replace this snapshot.".to_owned());
                     }
-                    snapshot
+                    let time = if snapshot.stale.is_some() { self.now } else { scanned_at };
+                    (snapshot, time)
                 }
                 Err(fault) => {
                     faults.push(fault);
-                    Snapshot { name: id.name().to_owned(), id: Some(id.clone()), ..Snapshot::default() }
+                    (Snapshot { name: id.name().to_owned(), id: Some(id.clone()), ..Snapshot::default() }, self.now)
                 }
             };
-            let mut assessment = judge(&snapshot, state.as_ref());
+            let mut assessment = judge(&snapshot, state.as_ref(), time);
             for fault in faults {
                 assessment.coverage.state = CoverageState::Incomplete;
                 errors.push(ReportError::about(&assessment, &fault));

@@ -7,7 +7,7 @@ use eks_vigil_core::{alert::ClusterState, snapshot::Source};
 use eks_vigil_engine::destinations::Format;
 use eks_vigil_engine::memory::{MemoryBucket, Pipeline, events};
 use eks_vigil_engine::render::render;
-use eks_vigil_engine::report::{Reporter, StoredFleet, snapshot_key};
+use eks_vigil_engine::report::{ReportFile, Reporter, StoredFleet, snapshot_key};
 use jiff::SignedDuration;
 use serde_json::Value;
 
@@ -40,7 +40,8 @@ impl Timeline {
 
     fn report_on(&self, event: &Value) -> Option<Value> {
         let Pipeline { config, routes, store, messages, metrics, clock, .. } = &self.pipeline;
-        let files: &[(_, fn(&_) -> _)] = &[("json", |report| Ok(serde_json::to_string(report).unwrap()))];
+        let files: &[ReportFile] =
+            &[("json", |report| Box::new([Ok(serde_json::to_string(report).unwrap())].into_iter()))];
         let reporter = Reporter {
             config,
             routes,
@@ -73,6 +74,29 @@ fn a_snapshot_is_kept_when_it_changes_and_hourly_and_leaves_with_its_cluster() {
     timeline.pipeline.fleet.delete(&prod());
     timeline.sweep();
     assert_eq!(timeline.object(&snapshot_key(&prod())), None);
+}
+
+#[test]
+fn nodes_that_come_and_go_cost_no_write_but_what_stops_an_upgrade_does() {
+    let timeline = start("");
+    timeline.wait(5);
+    timeline.change(|it| it.pool(&pool("nodegroup/web"), 7, minor(34)).application("shop", "cart", 9, 9));
+    assert_eq!(timeline.kept_at(), "09:00");
+    timeline.change(|it| it.budget("shop", "cart", 1));
+    assert_eq!(timeline.kept_at(), "09:05");
+}
+
+#[test]
+fn a_node_that_was_starting_in_the_snapshot_is_not_reported_dead_later() {
+    let timeline = start("");
+    timeline.edit_state(|state| state.kept = None);
+    timeline.change(|it| {
+        let nodes = it.snapshot.nodes.data.iter_mut();
+        nodes.for_each(|node| (node.ready, node.created_at) = (false, Some(timeline.now())));
+        it
+    });
+    timeline.pipeline.clock.advance(SignedDuration::from_mins(40));
+    assert_eq!(timeline.report().unwrap()["summary"]["attention"], serde_json::json!([]));
 }
 
 #[test]
@@ -159,7 +183,7 @@ fn a_snapshot_that_is_old_or_was_not_replaced_completes_no_upgrade() {
     let gate = || {
         let (store, now) = (Some(&timeline.pipeline.store), timeline.now());
         let stored_fleet = StoredFleet { store, bucket: timeline.bucket(), now };
-        let judge = |snapshot: &Snapshot, _: Option<&ClusterState>| {
+        let judge = |snapshot: &Snapshot, _: Option<&ClusterState>, _| {
             let assessment = evaluate(snapshot, &Policy::default(), &History::default(), now);
             Assessment { upgrade: Some(Completion::of(&assessment, minor(34), &[])), ..assessment }
         };
