@@ -1,6 +1,6 @@
 //! What has changed in a fleet since an earlier report.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Assessment, ClusterId, Minor, Outcome, ReportError, Severity, Sight, rules, text};
 use crate::{
     History,
-    snapshot::{Snapshot, State, Tags},
+    snapshot::{Snapshot, SourceName, State, Tags},
 };
 
 /// As much of a JSON report as a later one is compared with. It reads a whole report too.
@@ -27,14 +27,34 @@ pub struct EarlierCluster {
     #[serde(default)]
     team: Option<String>,
     version: Option<Minor>,
-    sources: Vec<EarlierSource>,
+    sources: SourcesRead,
     results: Vec<EarlierResult>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Vec<EarlierSource>", into = "Vec<EarlierSource>")]
+struct SourcesRead(Vec<SourceName>);
+
+/// Another release may have other sources.
+#[derive(Serialize, Deserialize)]
 struct EarlierSource {
     name: String,
     state: String,
+}
+
+impl From<Vec<EarlierSource>> for SourcesRead {
+    fn from(sources: Vec<EarlierSource>) -> Self {
+        let was_read = |name: &SourceName| {
+            sources.iter().any(|it| it.name == <&str>::from(name) && it.state == State::Ok.as_str())
+        };
+        Self(SourceName::ALL.iter().copied().filter(was_read).collect())
+    }
+}
+
+impl From<SourcesRead> for Vec<EarlierSource> {
+    fn from(read: SourcesRead) -> Self {
+        read.0.iter().map(|name| EarlierSource { name: name.to_string(), state: State::Ok.as_str().into() }).collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,9 +106,7 @@ impl Baseline {
                 tags: it.tags.clone(),
                 team: it.team.clone(),
                 version: it.version,
-                sources: read
-                    .map(|it| EarlierSource { name: it.name.to_string(), state: it.state.as_str().into() })
-                    .collect(),
+                sources: SourcesRead(read.map(|source| source.name).collect()),
                 results: failures
                     .map(|it| EarlierResult {
                         rule: it.rule.into(),
@@ -171,8 +189,9 @@ impl EarlierCluster {
             };
             changes.push(finding(kind, verdict.rule, &verdict.subject, severity, &verdict.team));
         }
+        let whole = if before.is_empty() { std::borrow::Cow::Borrowed(now) } else { now.whole() };
         for ((rule, subject), (severity, team)) in before {
-            let kind = if self.has_ended(rule, subject, now) { ChangeKind::Closed } else { ChangeKind::Unseen };
+            let kind = if self.has_ended(rule, subject, &whole) { ChangeKind::Closed } else { ChangeKind::Unseen };
             changes.push(finding(kind, rule, subject, severity, team));
         }
         changes
@@ -180,11 +199,9 @@ impl EarlierCluster {
 
     /// Only on evidence as good as that which showed it.
     fn has_ended(&self, rule: &str, subject: &str, now: &Assessment) -> bool {
-        let was_read: BTreeSet<_> =
-            self.sources.iter().filter(|it| it.state == State::Ok.as_str()).map(|it| &*it.name).collect();
         let rests_on = rules::find(rule).map_or(&[][..], |rule| rule.rests_on);
         let is_weaker = now.sources.iter().any(|source| {
-            rests_on.contains(&source.name) && source.state != State::Ok && was_read.contains(<&str>::from(source.name))
+            rests_on.contains(&source.name) && source.state != State::Ok && self.sources.0.contains(&source.name)
         });
         let mut of_rule = now.results.iter().filter(|verdict| verdict.rule == rule).peekable();
         let is_judged = of_rule.peek().is_some();
@@ -238,7 +255,7 @@ impl std::fmt::Display for FleetChange {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::snapshot::{Cause, SourceName};
+    use crate::snapshot::Cause;
     use crate::{PoolId, Sample};
 
     fn cluster(name: &str, version: &str, spot: &str) -> Sample {

@@ -1,5 +1,7 @@
 //! What a report could not cover.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::{Assessment, ClusterId, text};
@@ -26,9 +28,15 @@ impl ReportError {
         }
     }
 
-    pub fn is_about(&self, cluster: &Assessment) -> bool {
-        (&self.account, &self.region) == (&cluster.account, &cluster.region)
-            && self.message.split_once(": ").is_some_and(|(name, _)| name == cluster.name)
+    /// A test that stays quick when every cluster of a large fleet has an error.
+    pub fn is_about_one_of<'a>(clusters: impl IntoIterator<Item = &'a Assessment>) -> impl Fn(&Self) -> bool {
+        let known: BTreeSet<_> = clusters.into_iter().map(|it| (&it.account, &it.region, it.name.as_str())).collect();
+        move |error| {
+            error
+                .message
+                .split_once(": ")
+                .is_some_and(|(name, _)| known.contains(&(&error.account, &error.region, name)))
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A fleet's assessments: the JSON report, and what every other format is made from.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{Baseline, FleetChange, ReportError, Rollout, Teams, triage::Summary};
 use crate::{Assessment, CoverageState, text};
@@ -17,11 +17,17 @@ pub struct Report {
     pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<FleetChange>>,
+    /// They may be packed.
+    #[serde(serialize_with = "whole")]
     pub clusters: Vec<Assessment>,
     pub errors: Vec<ReportError>,
     /// What is said once, rather than for each cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+fn whole<S: Serializer>(clusters: &[Assessment], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(clusters.iter().map(Assessment::whole))
 }
 
 impl Report {
@@ -30,6 +36,12 @@ impl Report {
         errors.sort();
         let summary = Summary::of(&clusters, generated_at);
         Self { schema: 1, generated_at, summary, since: None, changes: None, clusters, errors, notes: Vec::new() }
+    }
+
+    pub fn without_clusters(&self) -> Self {
+        let Self { summary, changes, errors, notes, .. } = self;
+        let (summary, changes, errors, notes) = (summary.clone(), changes.clone(), errors.clone(), notes.clone());
+        Self { summary, changes, errors, notes, clusters: Vec::new(), ..*self }
     }
 
     pub fn compare_with(&mut self, baseline: &Baseline) {
@@ -41,7 +53,7 @@ impl Report {
     pub fn follow(&mut self, rollout: &Rollout, others: &[Assessment], is_whole: bool) {
         rollout.apply(&mut self.clusters, others, &self.errors, self.generated_at);
         let fleet: Vec<_> = self.clusters.iter().chain(others).collect();
-        let has_gap = self.errors.iter().any(|error| !fleet.iter().any(|it| error.is_about(it)));
+        let has_gap = !self.errors.iter().all(ReportError::is_about_one_of(fleet.iter().copied()));
         let rollout = Some(rollout.progress(&fleet, !is_whole || has_gap, self.generated_at));
         self.summary = Summary { rollout, ..Summary::of(&self.clusters, self.generated_at) };
     }

@@ -1,5 +1,7 @@
 //! A fleet's upgrade in stages: how far each has come, and what a later one must wait for and know.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
@@ -107,15 +109,15 @@ impl Rollout {
     pub fn apply(&self, clusters: &mut [Assessment], others: &[Assessment], errors: &[ReportError], now: Timestamp) {
         let fleet: Vec<_> = clusters.iter().chain(others).collect();
         let hops = fleet.iter().flat_map(|it| &it.plan).flat_map(|plan| &plan.hops);
-        let minors: std::collections::BTreeSet<_> = hops.map(|hop| hop.to).collect();
-        let gap = errors.iter().find(|error| !fleet.iter().any(|it| error.is_about(it)));
+        let minors: BTreeSet<_> = hops.map(|hop| hop.to).collect();
+        let gap = {
+            let is_known = ReportError::is_about_one_of(fleet.iter().copied());
+            errors.iter().find(|error| !is_known(error))
+        };
         let holds_for =
             |minor| (0..self.stages.len()).map(|at| self.hold(&members(&fleet, Some(at)), minor, gap, now)).collect();
         let holds: Vec<(Minor, Vec<_>)> = minors.into_iter().map(|minor| (minor, holds_for(minor))).collect();
-        let broken = fleet.iter().flat_map(|it| {
-            it.standing.iter().flat_map(|standing| &standing.breakages).map(|broke| (it.name.clone(), broke.clone()))
-        });
-        let broken: Vec<_> = broken.collect();
+        let broken = breakages(&fleet);
 
         for cluster in clusters {
             let (Some(plan), Some(standing)) = (&mut cluster.plan, &cluster.standing) else { continue };
@@ -182,21 +184,30 @@ fn decide(plan: &mut Plan, standing: &Standing, doubts: Vec<(String, &String)>, 
     plan.decide();
 }
 
-fn note_breakages(hop: &mut Hop, standing: &Standing, broken: &[(String, crate::inventory::Breakage)]) {
-    let moves_to = |thing: &String| {
-        hop.steps.iter().any(|it| it.to.as_ref().is_some_and(|to| *thing == format!("{} {to}", it.subject)))
-    };
-    let mut places = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for (cluster, broke) in
-        broken.iter().filter(|(_, it)| it.to == hop.to && (standing.runs.contains(&it.of) || moves_to(&it.of)))
-    {
-        let release = broke.release.as_ref().map(|release| format!(" {release}")).unwrap_or_default();
-        places.entry(format!("{}{release}", broke.of)).or_default().push(cluster);
+/// The notes on what broke, by the minor that it broke on and the thing.
+type Breakages = BTreeMap<Minor, BTreeMap<String, Vec<String>>>;
+
+fn breakages(fleet: &[&Assessment]) -> Breakages {
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    for cluster in fleet {
+        for broke in cluster.standing.iter().flat_map(|standing| &standing.breakages) {
+            let release = broke.release.as_ref().map(|release| format!(" {release}")).unwrap_or_default();
+            places.entry((broke.to, &broke.of, release)).or_default().push(&cluster.name);
+        }
     }
-    let notes = places
-        .into_iter()
-        .map(|(thing, clusters)| format!("{thing} broke on {} in this hop.", text::some_of(clusters, 3)));
-    hop.notes.splice(..0, notes.map(|note| text::one_line(&note)));
+    let mut notes = Breakages::new();
+    for ((minor, thing, release), clusters) in places {
+        let note = format!("{thing}{release} broke on {} in this hop.", text::some_of(clusters, 3));
+        notes.entry(minor).or_default().entry(thing.clone()).or_default().push(text::one_line(&note));
+    }
+    notes
+}
+
+fn note_breakages(hop: &mut Hop, standing: &Standing, broken: &Breakages) {
+    let Some(broken) = broken.get(&hop.to) else { return };
+    let moves = hop.steps.iter().filter_map(|it| Some(format!("{} {}", it.subject, it.to.as_ref()?)));
+    let things: BTreeSet<_> = standing.runs.iter().cloned().chain(moves).collect();
+    hop.notes.splice(..0, things.iter().filter_map(|thing| broken.get(thing)).flatten().cloned());
 }
 
 impl RolloutProgress {

@@ -70,6 +70,9 @@ pub struct Assessment {
     /// Each rule's sight, for the subjects that it does not name.
     #[serde(skip)]
     pub sights: BTreeMap<&'static str, Sight>,
+    /// What `packed` took out.
+    #[serde(skip)]
+    pub details: Option<std::sync::Arc<[u8]>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

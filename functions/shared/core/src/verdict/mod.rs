@@ -7,6 +7,8 @@ mod coverage;
 pub(crate) mod decision;
 pub(crate) mod evaluate;
 mod explain;
+mod gist;
+mod packing;
 pub mod plan;
 mod result;
 mod standing;

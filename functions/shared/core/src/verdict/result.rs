@@ -59,7 +59,7 @@ pub struct Verdict {
     /// The label of its namespace, or else the cluster's tag, as it came from outside.
     pub team: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub silenced: Option<Silence>,
+    pub silenced: Option<Box<Silence>>,
     #[serde(skip)]
     pub sight: Sight,
     #[serde(skip)]
