@@ -44,6 +44,17 @@ resource "aws_s3_bucket_lifecycle_configuration" "reports" {
 
   bucket = aws_s3_bucket.reports[0].id
 
+  rule {
+    id     = "unfinished uploads"
+    status = "Enabled"
+
+    filter {}
+
+    abort_incomplete_multipart_upload {
+      days_after_initiation = 1
+    }
+  }
+
   # A snapshot is written hourly, so one that expires is of a cluster that is no longer checked.
   dynamic "rule" {
     for_each = { "reports/daily/" = var.report_retention_days, "memory/daily/" = 9, "snapshots/" = 30 }

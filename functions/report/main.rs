@@ -6,7 +6,7 @@ use eks_vigil_aws::Aws;
 use eks_vigil_backend::lambda::{self, Environment, LambdaError};
 use eks_vigil_backend::{CloudWatch, Destinations, DynamoStore, S3Bucket};
 use eks_vigil_core::Report;
-use eks_vigil_engine::ports::{PortError, SystemClock};
+use eks_vigil_engine::ports::{Pieces, PortError, SystemClock};
 use eks_vigil_engine::report::Reporter;
 use eks_vigil_reports::{Format, Layout};
 
@@ -15,8 +15,9 @@ async fn main() -> ExitCode {
     lambda::start(run).await
 }
 
-fn render(format: Format, report: &Report) -> Result<String, PortError> {
-    format.render(report, Layout::FILE).map_err(|error| PortError::new("rendering the report", error))
+fn render(format: Format, report: &Report) -> Pieces<'_> {
+    let pieces = format.pieces(report, Layout::FILE);
+    Box::new(pieces.map(|piece| piece.map_err(|error| PortError::new("rendering the report", error))))
 }
 
 async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {

@@ -1,16 +1,13 @@
 //! The HTML report in a real browser. With `VIGIL_SCREENSHOTS` set to a folder, these leave pictures there.
 
 mod campaign;
-mod chromium;
 
 use std::{fs, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use eks_vigil_testbed::{ACCOUNT, Cluster, catalogue, clean_command};
+use eks_vigil_testbed::{ACCOUNT, Chromium, Cluster, catalogue, clean_command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use self::chromium::Chromium;
 
 const HOSTILE: &str = "\"><img src=//127.0.0.1:1/x onerror=alert(1)></script><script>alert(2)</script>";
 
@@ -211,5 +208,24 @@ fn tiles_chart_and_address_follow_one_state() {
         page.browser.eval("document.querySelector('#matrix tbody b').textContent")
     });
     assert_eq!(firsts[1..], ["cluster-011", "cluster-000"]);
+    page.assert_quiet();
+}
+
+#[test]
+fn a_large_fleet_lists_its_first_clusters_and_finds_any() {
+    let mut page = Page::of(510);
+    page.assert_shows(500);
+    assert_eq!(
+        page.browser.eval("document.querySelector('#shown').textContent"),
+        "510 of 510 match, the first 500 shown"
+    );
+    let last = page.browser.eval("document.querySelector('.cluster:last-of-type h3').textContent");
+    page.choose("search", last.as_str().unwrap());
+    page.assert_shows(1);
+    page.click("#matrix tbody tr:not([hidden]) a");
+    assert_eq!(page.visible(".cluster .note"), 1);
+    page.choose("search", "");
+    page.choose("team", "team-3");
+    page.assert_shows(51);
     page.assert_quiet();
 }

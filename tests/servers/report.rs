@@ -1,5 +1,7 @@
 //! The snapshots that `check` keeps in S3, through the command and the report function.
 
+use eks_vigil_backend::S3Bucket;
+use eks_vigil_engine::ports::{Bucket, PortError};
 use eks_vigil_testbed::{ACCOUNT, REGION, events};
 use serde_json::Value;
 
@@ -77,4 +79,26 @@ fn the_function_leaves_its_files_its_metrics_and_one_digest() {
     }
     let clusters = installation.moto.metric("Clusters", &[("Deployment", "default"), ("Version", "1.34")]);
     assert_eq!((clusters.maximum, total(&installation, "ReportsCompleted")), (1.0, 2.0));
+}
+
+#[tokio::test]
+async fn a_large_file_goes_in_parts_and_a_broken_one_replaces_nothing() {
+    let moto = eks_vigil_testbed::Moto::start();
+    moto.s3("PUT", "vigil", String::new());
+    let credentials = aws_credential_types::Credentials::new("test", "test", None, None, "test");
+    let sdk = aws_config::SdkConfig::builder()
+        .behavior_version(aws_config::BehaviorVersion::latest())
+        .region(aws_config::Region::new(REGION))
+        .endpoint_url(moto.url())
+        .credentials_provider(aws_credential_types::provider::SharedCredentialsProvider::new(credentials));
+    let bucket = S3Bucket::new(&eks_vigil_aws::Aws::new(sdk.build(), None).unwrap(), "vigil");
+    let (keys, lines) =
+        (["a.csv", "b.csv"].map(String::from), || (0..14).map(|number| format!("{number:x}").repeat(1 << 20)));
+
+    bucket.write_pieces(&keys, Box::new(lines().map(Ok))).await.unwrap();
+    let broken = lines().skip(1).map(Ok).chain([Err(PortError::new("rendering", "made up"))]);
+    assert!(bucket.write_pieces(&keys, Box::new(broken)).await.is_err());
+    for key in keys {
+        assert!(moto.s3("GET", &format!("vigil/{key}"), String::new()).1 == lines().collect::<String>());
+    }
 }

@@ -5,7 +5,7 @@ use eks_vigil_core::verdict::plan::{Phase, Plan};
 use eks_vigil_core::{Assessment, Report, Severity, fix::Fix, fleet::triage::most_urgent_first, text};
 use serde::Serialize;
 
-use super::summary;
+use super::{Pieces, summary};
 
 /// The columns are public: add to the end, and never rename one.
 const COLUMNS: [&str; 19] = [
@@ -53,41 +53,33 @@ struct Row {
     to: Cell,
 }
 
-pub(super) fn render(report: &Report) -> anyhow::Result<String> {
-    let mut builder = WriterBuilder::new();
-    builder.has_headers(false).terminator(Terminator::CRLF);
-    let mut writer = builder.from_writer(Vec::new());
-    writer.write_record(COLUMNS)?;
-    for error in &report.errors {
-        let (account, region) = (Cell::optional(error.account.as_ref()), Cell::optional(error.region.as_ref()));
-        writer.serialize(Row {
-            account,
-            region,
-            kind: "error",
-            message: Cell::line(&error.message),
-            ..Row::default()
-        })?;
-    }
-    for note in report.summary.cost().iter().filter(|_| report.clusters.len() > 1).chain(&report.notes) {
-        writer.serialize(Row { kind: "note", message: Cell::line(note), ..Row::default() })?;
-    }
-    for (rollout, line) in
-        report.summary.rollout.iter().flat_map(|it| it.lines().into_iter().map(move |line| (it, line)))
-    {
-        writer.serialize(Row {
-            kind: "note",
-            message: Cell::line(&format!("{}. {line}", rollout.title())),
-            ..Row::default()
-        })?;
-    }
-    for change in report.changes.iter().flatten() {
-        let (cluster, message) = (Cell::line(&change.cluster), Cell::line(&change.to_string()));
-        writer.serialize(Row { cluster, kind: "change", message, ..Row::default() })?;
-    }
-    for row in most_urgent_first(&report.clusters).into_iter().flat_map(rows) {
-        writer.serialize(row)?;
-    }
+pub(super) fn pieces(report: &Report) -> Pieces<'_> {
+    let head = [Ok(COLUMNS.join(",") + "\r\n"), written(fleet_rows(report))];
+    let clusters = most_urgent_first(&report.clusters).into_iter().map(|cluster| written(rows(&cluster.whole())));
+    Box::new(head.into_iter().chain(clusters))
+}
+
+fn written(rows: impl IntoIterator<Item = Row>) -> anyhow::Result<String> {
+    let mut writer = WriterBuilder::new().has_headers(false).terminator(Terminator::CRLF).from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| writer.serialize(row))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn fleet_rows(report: &Report) -> impl Iterator<Item = Row> {
+    let row = |kind, message: &str| Row { kind, message: Cell::line(message), ..Row::default() };
+    let errors = report.errors.iter().map(move |error| Row {
+        account: Cell::optional(error.account.as_ref()),
+        region: Cell::optional(error.region.as_ref()),
+        ..row("error", &error.message)
+    });
+    let cost = report.summary.cost().filter(|_| report.clusters.len() > 1);
+    let stages = report.summary.rollout.iter();
+    let stages = stages.flat_map(|it| it.lines().into_iter().map(|line| format!("{}. {line}", it.title())));
+    let notes = cost.into_iter().chain(report.notes.clone()).chain(stages).map(move |note| row("note", &note));
+    let changes = report.changes.iter().flatten();
+    errors
+        .chain(notes)
+        .chain(changes.map(move |it| Row { cluster: Cell::line(&it.cluster), ..row("change", &it.to_string()) }))
 }
 
 fn rows(cluster: &Assessment) -> Vec<Row> {

@@ -3,6 +3,7 @@
 mod cluster_text;
 mod csv;
 mod html;
+mod json;
 mod junit;
 mod markdown;
 mod prometheus;
@@ -38,29 +39,24 @@ impl Layout {
     pub const FILE: Self = Self { width: 100, summary_only: false };
 }
 
+type Pieces<'a> = Box<dyn Iterator<Item = anyhow::Result<String>> + Send + 'a>;
+
 impl Format {
     pub fn render(self, report: &Report, layout: Layout) -> anyhow::Result<String> {
-        Ok(match self {
-            Self::Table => table::render(report, layout),
-            Self::Json => json(report)?,
-            Self::Markdown => markdown::render(report, layout.summary_only),
-            Self::Csv => csv::render(report)?,
-            Self::Junit => junit::render(report)?,
-            Self::Prometheus => prometheus::render(report),
-            Self::Html => html::render(report)?,
-        })
+        self.pieces(report, layout).collect()
     }
-}
 
-/// serde escapes only the controls that JSON requires, which leaves some that a terminal obeys.
-fn json(report: &Report) -> serde_json::Result<String> {
-    let json = serde_json::to_string_pretty(report)?;
-    let mut escaped = String::with_capacity(json.len() + 1);
-    for character in json.chars().chain(['\n']) {
-        match character {
-            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
-            _ => escaped.push(character),
-        }
+    /// JSON and CSV come a cluster at a time. Only they and HTML take clusters that are packed.
+    pub fn pieces(self, report: &Report, layout: Layout) -> Pieces<'_> {
+        let whole = match self {
+            Self::Json => return json::pieces(report),
+            Self::Csv => return csv::pieces(report),
+            Self::Table => Ok(table::render(report, layout)),
+            Self::Markdown => Ok(markdown::render(report, layout.summary_only)),
+            Self::Junit => junit::render(report),
+            Self::Prometheus => Ok(prometheus::render(report)),
+            Self::Html => html::render(report),
+        };
+        Box::new(std::iter::once(whole))
     }
-    Ok(escaped)
 }

@@ -21,6 +21,8 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 
 const headings = all(HTMLTableCellElement, "#matrix thead th");
 const MOST_NAMES = 12;
+/** A browser is slow to lay out more of one list. */
+const MOST_LISTED = 500;
 
 // What a cluster is called, runs, is tagged with and fails at, without the labels that every card has.
 const searchable = clusters.map((cluster) => {
@@ -98,10 +100,22 @@ function filter() {
     shortcut.setAttribute("aria-pressed", String(chosen(shortcut.dataset.filter ?? "") === shortcut.value));
   }
   for (const [line, text] of unfiltered) line.textContent = applied.length > 0 ? restate(line, text, shown) : text;
-  const count = `${shown.length} of ${clusters.length} shown`;
+  shorten();
+  const listed = shown.length > MOST_LISTED ? `match, the first ${MOST_LISTED} shown` : "shown";
+  const count = `${shown.length} of ${clusters.length} ${listed}`;
   for (const output of all(HTMLElement, "#shown")) output.textContent = count;
   for (const line of all(HTMLElement, "#applied")) line.textContent = [count, ...applied].join(" · ");
   for (const notice of all(HTMLElement, "#nothing")) notice.hidden = shown.length > 0;
+}
+
+/** @returns {void} */
+function shorten() {
+  for (const list of ["#matrix tbody > tr", ".cluster", "#changes li", "#errors li", "#actions li"]) {
+    const items = all(HTMLElement, `${list}:not([hidden])`);
+    for (const [index, item] of items.entries()) item.classList.toggle("beyond", index >= MOST_LISTED);
+    if (items.length > MOST_LISTED) items[0].closest("section")?.setAttribute("data-more", String(items.length - MOST_LISTED));
+    else document.querySelector(list)?.closest("section")?.removeAttribute("data-more");
+  }
 }
 
 /**
@@ -203,6 +217,7 @@ function sort(heading, order) {
   if (heading && order) keyed.sort((a, b) => Number(!a.key) - Number(!b.key) || sign * collator.compare(a.key, b.key));
   const body = document.querySelector("#matrix tbody");
   if (keyed.some(({ row }, index) => body?.children[index] !== row)) body?.append(...keyed.map(({ row }) => row));
+  shorten();
 }
 
 /**
@@ -225,6 +240,7 @@ function reveal(rule) {
   if (!cluster) return;
   const finding = all(HTMLElement, "[data-rule]", cluster).find((each) => each.dataset.rule === rule);
   if (finding?.hidden) choose("check", "");
+  cluster.classList.remove("beyond");
   cluster.open = true;
   finding?.closest("details")?.setAttribute("open", "");
   cluster.querySelector("summary")?.focus({ preventScroll: true });
@@ -271,8 +287,10 @@ document.addEventListener("click", (event) => {
   } else if (control instanceof HTMLButtonElement) {
     const name = control.dataset.filter;
     if (name) choose(name, chosen(name) === control.value ? "" : control.value);
-    else if (control.id === "clear") for (const field of fields) choose(field.name, "");
-    else if (control.id === "unfold") unfold(clusters.some((cluster) => !cluster.hidden && !cluster.open));
+    else if (control.id === "clear") {
+      for (const field of fields) field.value = "";
+      apply();
+    } else if (control.id === "unfold") unfold(clusters.some((cluster) => !cluster.hidden && !cluster.open));
     else if (control.parentElement instanceof HTMLTableCellElement) {
       const { ariaSort } = control.parentElement;
       sort(control.parentElement, ariaSort === "ascending" ? "descending" : ariaSort ? null : "ascending");
@@ -284,6 +302,8 @@ document.addEventListener("input", apply);
 addEventListener("hashchange", followAddress);
 document.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("beforeprint", () => unfold(true));
+// A large page is laid out only once its lists are short.
+filter();
 document.documentElement.classList.add("scripted");
 // The filter bar wraps, and a cluster's name must stick below it.
 for (const bar of all(HTMLElement, "#filters")) {

@@ -6,8 +6,8 @@ use eks_vigil_core::alert::{Content, Digest, Message};
 use eks_vigil_core::fleet::triage::Summary;
 use eks_vigil_core::snapshot::Tags;
 use eks_vigil_core::text::{date, digest, error_chain};
-use eks_vigil_core::{Baseline, ClusterId, MessageKind, Report, Severity};
-use futures::future::join_all;
+use eks_vigil_core::{Baseline, ClusterId, MessageKind, Report, ReportError, Severity};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -19,6 +19,8 @@ use crate::ports::{Bucket, Lanes, MessagePublisher, MetricPublisher, PortError, 
 
 /// Many routes may lead to one channel.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// Each digest under way holds its own summary and baseline of the fleet.
+const MOST_CLUSTERS_AT_ONCE: usize = 10_000;
 
 /// What a route's last digest stood on.
 #[derive(Serialize, Deserialize)]
@@ -33,7 +35,9 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
     pub(super) async fn send_digests(&self, report: &Report, time: Timestamp) -> Result<(), PortError> {
         let week = time.strftime("%G-W%V").to_string();
         let routes = self.routes.iter().filter(|route| route.filter.kinds.contains(&MessageKind::Digest));
-        join_all(routes.map(|route| self.send_digest(route, report, &week))).await.into_iter().collect()
+        let digests: Vec<_> = routes.map(|route| self.send_digest(route, report, &week)).collect();
+        let at_once = (MOST_CLUSTERS_AT_ONCE / report.clusters.len().max(1)).max(1);
+        stream::iter(digests).buffer_unordered(at_once).collect::<Vec<_>>().await.into_iter().collect()
     }
 
     async fn send_digest(&self, route: &Route, report: &Report, week: &str) -> Result<(), PortError> {
@@ -62,7 +66,8 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
                 clusters.iter().filter(|it| teams.have_part_in(it)).map(|it| teams.part_of((*it).clone())).collect();
             own = parts.iter().collect();
         }
-        let errors = report.errors.iter().filter(|error| own.iter().any(|it| error.is_about(it)));
+        let is_own = ReportError::is_about_one_of(own.iter().copied());
+        let errors = report.errors.iter().filter(|error| is_own(error));
         let (bucket, page) = (self.bucket.name(), format!("reports/daily/{}.html", date(now)));
         let console = report.clusters.iter().find_map(|it| it.arn.as_ref()?.console_host());
         let digest_of_week = Digest {

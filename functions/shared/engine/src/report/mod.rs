@@ -16,8 +16,8 @@ pub use self::question::Question;
 pub use self::stored_fleet::{SNAPSHOTS, StoredFleet, cluster_at, snapshot_key, staleness};
 use crate::config::{Config, Route};
 use crate::dispatch::Event;
-use crate::ports::StoreError;
 use crate::ports::{Bucket, Clock, Lanes, MessagePublisher, Metric, MetricName, MetricPublisher, PortError, Store};
+use crate::ports::{Pieces, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportingError {
@@ -28,7 +28,7 @@ pub enum ReportingError {
 }
 
 /// A file's extension, and what makes its text.
-pub type ReportFile = (&'static str, fn(&Report) -> Result<String, PortError>);
+pub type ReportFile = (&'static str, fn(&Report) -> Pieces<'_>);
 
 pub struct Reporter<'a, S, P, M, B> {
     pub config: &'a Config,
@@ -61,17 +61,16 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, B: Bucket> Repor
             invocation: None,
             baseline: None,
         };
-        let (clusters, errors) = stored_fleet.run(watched, |snapshot, state| question.judge(snapshot, state)).await;
+        let judge = |snapshot: &_, state: Option<&_>, now| Question { now, ..question }.judge(snapshot, state).packed();
+        let (clusters, errors) = stored_fleet.run(watched, judge).await;
         let mut report = Report::new(now, clusters, errors);
         rollout.iter().for_each(|rollout| report.follow(rollout, &[], true));
         if let Some(baseline) = self.last_week(now).await? {
             report.compare_with(&baseline);
         }
         for (extension, render) in self.files {
-            let text = render(&report)?;
-            for key in [format!("reports/daily/{}.{extension}", date(now)), format!("reports/latest.{extension}")] {
-                self.bucket.write(&key, text.as_bytes()).await?;
-            }
+            let keys = [format!("reports/daily/{}.{extension}", date(now)), format!("reports/latest.{extension}")];
+            self.bucket.write_pieces(&keys, render(&report)).await?;
         }
         // A report that follows the first apply sees only part of the fleet, and the rest would be "added" for a week.
         let is_scheduled = Event::parse(payload, "aws") == Event::Sweep;

@@ -2,6 +2,7 @@
 
 mod timeline;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
@@ -24,6 +25,8 @@ const STYLE: &str = include_str!("../../templates/report.css");
 const SCRIPT: &str = include_str!("../../templates/report.js");
 /// The findings of this many clusters, the worst ones, are shown at once.
 const MOST_UNFOLDED: usize = 3;
+/// Beyond this many, a cluster has its findings but no fixes, so that a browser can still open the page.
+const MOST_IN_FULL: usize = 500;
 const LEGEND: [ReportStatus; 7] = {
     use ReportStatus::*;
     [Critical, Warning, Info, Silenced, Unknown, Pass, NotApplicable]
@@ -34,14 +37,17 @@ const LEGEND: [ReportStatus; 7] = {
 struct HtmlReport<'a> {
     report: &'a Report,
     /// The areas in which a check applies to at least one cluster.
-    columns: Vec<(&'static str, &'static [&'static Rule])>,
+    columns: Vec<&'static str>,
     clusters: Vec<Cluster<'a>>,
     timeline: Option<Timeline>,
     cards: BTreeMap<(&'a Option<ClusterId>, &'a String), String>,
 }
 
 struct Cluster<'a> {
-    it: &'a Assessment,
+    /// It may be packed if it is brief.
+    it: Cow<'a, Assessment>,
+    is_brief: bool,
+    tally: String,
     /// The same from one report to the next, so that a link keeps its meaning.
     id: String,
     status: ReportStatus,
@@ -73,21 +79,33 @@ struct Choice {
 }
 
 pub(super) fn render(report: &Report) -> anyhow::Result<String> {
-    let verdicts = report.clusters.iter().flat_map(|cluster| &cluster.results);
-    let applied: BTreeSet<_> = verdicts.filter(|it| it.outcome != Outcome::NotApplicable).map(|it| it.rule).collect();
-    let columns: Vec<_> =
-        rules::AREAS.iter().copied().filter(|(_, rules)| rules.iter().any(|rule| applied.contains(rule.id))).collect();
-    let mut ids = BTreeSet::new();
-    let clusters = most_urgent_first(&report.clusters).into_iter().enumerate().map(|(position, it)| Cluster {
-        it,
-        id: card_id(it, &mut ids),
-        is_unfolded: position < MOST_UNFOLDED,
-        status: ReportStatus::of_cluster(it),
-        cells: columns.iter().map(|(_, rules)| Cell::new(it, rules)).collect(),
-    });
-    let clusters: Vec<_> = clusters.collect();
+    let (mut ids, mut cards, mut clusters) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
+    for (position, it) in most_urgent_first(&report.clusters).into_iter().enumerate() {
+        let (whole, id, is_brief) = (it.whole(), card_id(it, &mut ids), position >= MOST_IN_FULL);
+        cards.insert((&it.arn, &it.name), id.clone());
+        clusters.push(Cluster {
+            id,
+            is_brief,
+            is_unfolded: position < MOST_UNFOLDED,
+            tally: summary::tally(&whole),
+            status: ReportStatus::of_cluster(&whole),
+            cells: rules::AREAS.iter().map(|(_, rules)| Cell::new(&whole, rules)).collect(),
+            it: if is_brief { Cow::Borrowed(it) } else { whole },
+        });
+    }
+    let mut columns = Vec::new();
+    for (name, _) in rules::AREAS {
+        let at = columns.len();
+        let applies = |it: &Cluster| {
+            it.cells.get(at).and_then(|it| it.status).is_some_and(|it| it != ReportStatus::NotApplicable)
+        };
+        if clusters.iter().any(applies) {
+            columns.push(*name);
+        } else {
+            clusters.iter_mut().for_each(|cluster| drop(cluster.cells.remove(at)));
+        }
+    }
     let timeline = Timeline::new(&clusters, report.generated_at);
-    let cards = clusters.iter().map(|Cluster { it, id, .. }| ((&it.arn, &it.name), id.clone())).collect();
     Ok(HtmlReport { report, clusters, columns, timeline, cards }.render()? + "\n")
 }
 
@@ -118,7 +136,7 @@ impl HtmlReport<'_> {
             (ReportStatus::Pass, "No action needed"),
         ];
         let tiles = tiles.map(|(status, label)| {
-            let count = self.clusters.iter().filter(|cluster| tiles_of(cluster.it).contains(&status)).count();
+            let count = self.clusters.iter().filter(|cluster| tiles_of(&cluster.it).contains(&status)).count();
             Tile { status, label, count }
         });
         tiles
@@ -166,6 +184,10 @@ impl HtmlReport<'_> {
         self.cards.get(&(&change.arn, &change.cluster)).cloned().unwrap_or_default()
     }
 
+    fn is_large(&self) -> bool {
+        self.clusters.len() > MOST_IN_FULL
+    }
+
     fn has_teams(&self) -> bool {
         self.report.clusters.iter().any(|cluster| cluster.team.is_some())
     }
@@ -175,19 +197,19 @@ impl Cluster<'_> {
     /// For the script: its tiles as a whole, under the key "", and for each team that has a part in it.
     fn tiles_by_team(&self) -> String {
         let words = |it: &Assessment| tiles_of(it).into_iter().map(|tile| tile.into_str()).collect::<Vec<_>>();
-        let teams = teams_in(self.it);
+        let teams = teams_in(&self.it);
         let is_shared = teams.len() > 1 || self.it.team.is_none();
         let of_team = |team: &String| match is_shared {
-            true => words(&Teams([team.clone()].into()).part_of(self.it.clone())),
-            false => words(self.it),
+            true => words(&Teams([team.clone()].into()).part_of((*self.it).clone())),
+            false => words(&self.it),
         };
         let by_team = teams.iter().map(|team| (one_line(team), of_team(team)));
-        serde_json::json!(by_team.chain([(String::new(), words(self.it))]).collect::<BTreeMap<_, _>>()).to_string()
+        serde_json::json!(by_team.chain([(String::new(), words(&self.it))]).collect::<BTreeMap<_, _>>()).to_string()
     }
 
     /// What extended support costs for it, now and within 90 days.
     fn costs(&self, now: jiff::Timestamp) -> String {
-        let summary = Summary::of([self.it], now);
+        let summary = Summary::of([&*self.it], now);
         format!("{} {}", summary.extended_support.monthly_cost, summary.extended_support_in_90_days.monthly_cost)
     }
 
@@ -197,7 +219,7 @@ impl Cluster<'_> {
 
     /// What would let the rest be checked.
     fn remedies(&self) -> BTreeSet<&str> {
-        summary::unknowns(self.it).filter(|it| it.unread.is_some()).filter_map(Verdict::settled_by).collect()
+        summary::unknowns(&self.it).filter(|it| it.unread.is_some()).filter_map(Verdict::settled_by).collect()
     }
 
     fn team(&self) -> String {
@@ -229,11 +251,11 @@ impl Cluster<'_> {
     }
 
     fn unknowns(&self) -> Vec<&Verdict> {
-        summary::unknowns(self.it).collect()
+        summary::unknowns(&self.it).collect()
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
-        let it = self.it;
+        let it = &self.it;
         let facts = [
             ("Status", it.status.clone()),
             ("Platform", it.platform_version.as_ref().map(ToString::to_string)),

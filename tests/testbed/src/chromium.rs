@@ -7,22 +7,23 @@ use std::{
     process::{Child, ChildStdout, Stdio},
 };
 
-use eks_vigil_testbed::{clean_command, tool};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub(super) struct Chromium {
+use crate::{clean_command, tool};
+
+pub struct Chromium {
     process: Child,
     replies: BufReader<ChildStdout>,
     session: Option<String>,
     last_id: u64,
-    pub(super) events: Vec<Value>,
+    pub events: Vec<Value>,
     _profile: TempDir,
 }
 
 impl Chromium {
     /// Returns once the page has loaded.
-    pub(super) fn open(file: &Path) -> Self {
+    pub fn open(file: &Path) -> Self {
         let profile = TempDir::new().unwrap();
         let mut command = clean_command("sh");
         // The protocol is on descriptors 3 and 4.
@@ -75,7 +76,7 @@ impl Chromium {
         serde_json::from_slice(message.strip_suffix(&[0]).expect("Chromium ended early")).unwrap()
     }
 
-    pub(super) fn call(&mut self, method: &str, params: Value) -> Value {
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.send(method, params).unwrap();
         loop {
             let mut message = self.receive();
@@ -88,7 +89,7 @@ impl Chromium {
     }
 
     /// Evaluates JavaScript as if a person had set it off.
-    pub(super) fn eval(&mut self, expression: &str) -> Value {
+    pub fn eval(&mut self, expression: &str) -> Value {
         let params =
             json!({ "expression": expression, "returnByValue": true, "awaitPromise": true, "userGesture": true });
         let mut reply = self.call("Runtime.evaluate", params);
