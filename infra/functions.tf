@@ -15,7 +15,7 @@ locals {
       timeout     = 300
       batch       = 10
       concurrency = 2
-      spare       = 5
+      spare       = 7
     }
     check = {
       description = "Checks clusters, then publishes their alerts and metrics"
@@ -96,6 +96,7 @@ resource "aws_lambda_function" "this" {
       VIGIL_DELIVERY_QUEUE_URL  = aws_sqs_queue.deliveries.url
       VIGIL_DEPLOYMENT          = var.deployment
       VIGIL_DISCOVERY_QUEUE_URL = aws_sqs_queue.work["discovery"].url
+      VIGIL_METRICS_QUEUE_URL   = aws_sqs_queue.metrics.url
       VIGIL_QUEUE_URL           = aws_sqs_queue.work["jobs"].url
       VIGIL_TABLE               = aws_dynamodb_table.state.name
       VIGIL_TOPIC_ARN           = aws_sns_topic.alerts.arn
@@ -144,6 +145,19 @@ resource "aws_lambda_event_source_mapping" "deliveries" {
 
   scaling_config {
     maximum_concurrency = local.delivery_concurrency
+  }
+}
+
+resource "aws_lambda_event_source_mapping" "metrics" {
+  event_source_arn                   = aws_sqs_queue.metrics.arn
+  function_name                      = aws_lambda_function.this["dispatch"].arn
+  function_response_types            = ["ReportBatchItemFailures"]
+  batch_size                         = 10
+  maximum_batching_window_in_seconds = 20
+  tags                               = local.mapping_tags
+
+  scaling_config {
+    maximum_concurrency = 2
   }
 }
 

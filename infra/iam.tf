@@ -19,7 +19,7 @@ locals {
       ListRegions      = local.all_regions ? ["arn:${local.partition}:account::${local.account}:account"] : []
       QueueJobs        = [for queue in local.read_queues : queue.arn]
       WriteLogs        = ["${local.log_group_arns.dispatch}:*"]
-      ReadQueue        = [aws_sqs_queue.work["discovery"].arn]
+      ReadQueue        = [aws_sqs_queue.work["discovery"].arn, aws_sqs_queue.metrics.arn]
       KeepFailedEvents = [aws_sqs_queue.dead["events"].arn]
       UseKeys          = [local.key_arn]
     })
@@ -29,7 +29,7 @@ locals {
       ReadEc2         = ["*"]
       CallRelays      = ["arn:${local.partition}:lambda:*:${local.account}:function:eks-vigil-relay-????????????????:*"]
       FindRelays      = ["arn:${local.partition}:eks:*:${local.account}:access-entry/*"]
-      QueueDeliveries = [aws_sqs_queue.deliveries.arn]
+      QueueDeliveries = [aws_sqs_queue.deliveries.arn, aws_sqs_queue.metrics.arn]
       RetryJobs       = [aws_sqs_queue.work["jobs"].arn]
       WriteLogs       = ["${local.log_group_arns.check}:*"]
       ReadQueue       = [aws_sqs_queue.work["jobs"].arn, aws_sqs_queue.deliveries.arn]

@@ -41,6 +41,16 @@ resource "aws_sqs_queue" "deliveries" {
   tags                              = var.tags
 }
 
+# CloudWatch charges by the call, so dispatch publishes the metrics of ten invocations of check in one.
+resource "aws_sqs_queue" "metrics" {
+  name                              = "${local.name}-metrics"
+  kms_master_key_id                 = local.key_arn
+  kms_data_key_reuse_period_seconds = 3600
+  message_retention_seconds         = 900
+  visibility_timeout_seconds        = local.functions.dispatch.timeout + 60
+  tags                              = var.tags
+}
+
 resource "aws_sqs_queue" "dead" {
   for_each = local.dead_letter_queues
 

@@ -5,7 +5,7 @@ use std::{process::ExitCode, sync::Arc};
 use eks_vigil_aws::Aws;
 use eks_vigil_backend::lambda::{self, BatchedMetrics, Environment, LambdaError, Reply};
 use eks_vigil_backend::{CloudWatch, Destinations, DynamoStore, S3Bucket, SqsQueue};
-use eks_vigil_collect::{Collector, Options};
+use eks_vigil_collect::{Bound, Collector, Options};
 use eks_vigil_engine::ports::{DeliveryJob, Job, SystemClock};
 use eks_vigil_engine::probe::{self, RoutesProbe};
 use eks_vigil_engine::{check::Checker, delivery::Courier};
@@ -21,14 +21,19 @@ async fn run(environment: Environment, aws: Aws) -> Result<(), LambdaError> {
     let bucket = environment.bucket.as_ref().map(|name| S3Bucket::new(&aws, name));
     let store = &DynamoStore::new(aws.sdk(), &environment.table);
     let messages = &Destinations::new(&aws, &environment.deployment);
-    let metrics = &BatchedMetrics::new(CloudWatch::new(aws.sdk(), &environment.deployment));
+    let metrics_queue = environment.metrics_queue_url.map(|url| SqsQueue::new(aws.sdk(), &url));
+    let metrics = &BatchedMetrics::new(CloudWatch::new(aws.sdk(), &environment.deployment)).through(metrics_queue);
     let routes = &config.routes(&environment.topic);
     let checker = Checker {
         config: &config,
         observer: &Collector::new(
             aws.clone(),
             config.clone(),
-            Options { looks_ahead: bucket.is_some(), ..Options::default() },
+            Options {
+                looks_ahead: bucket.is_some(),
+                bound: Bound::of_function(environment.megabytes),
+                ..Options::default()
+            },
         ),
         bucket: bucket.as_ref(),
         courier: Courier { routes, store, messages, metrics, queue, clock: &SystemClock },

@@ -46,7 +46,7 @@ run "defaults" {
 
   assert {
     condition = toset(concat(
-      [for queue in concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead), [aws_sqs_queue.deliveries]) : queue.kms_master_key_id],
+      [for queue in concat(values(aws_sqs_queue.work), values(aws_sqs_queue.dead), [aws_sqs_queue.deliveries, aws_sqs_queue.metrics]) : queue.kms_master_key_id],
       [for group in aws_cloudwatch_log_group.function : group.kms_key_id],
       [aws_sns_topic.alerts.kms_master_key_id, aws_sns_topic.alarms.kms_master_key_id],
       [aws_dynamodb_table.state.server_side_encryption[0].kms_key_arn],

@@ -46,3 +46,17 @@ fn all_the_reads_of_a_cluster_share_one_connection() {
     assert!(prod.kube.user_requests().len() >= 8);
     assert_eq!(wire.take_traffic().connections, 1);
 }
+
+#[test]
+fn the_metrics_of_several_invocations_reach_cloudwatch_in_one_call_through_the_queue() {
+    let eks = Eks::start((0..3).map(|number| Cluster::new(&format!("c{number}"))));
+    let mut installation = install_without_kubernetes(&eks, "");
+    let (jobs, meter) = (sweep(&installation), Meter::before(installation.moto.address()));
+    let queue = installation.add_metrics_queue();
+    installation.environment.push(("AWS_ENDPOINT_URL_CLOUDWATCH", format!("http://{}", meter.address())));
+
+    let mut check = installation.start_check().unwrap();
+    jobs.chunks(1).for_each(|job| Installation::deliver(job, &mut check));
+    Installation::deliver(&installation.moto.take_all(&queue), &mut installation.start_dispatch().unwrap());
+    assert_eq!((meter.take_calls().len(), total(&installation, "ChecksCompleted")), (1, 3.0));
+}

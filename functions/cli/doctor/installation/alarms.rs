@@ -11,8 +11,8 @@ use super::{APPLY, Installation, PREFIX, RESTORE_GRANT, Step, read_log};
 const METRICS: &str = "metrics";
 const ALARMS: &str = "alarms";
 const GLANCE: Duration = Duration::from_secs(3);
-/// CloudWatch takes up to two minutes to show a series that is new.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// CloudWatch takes up to two minutes to show a series that is new, and a check's metrics wait in a queue before that.
+const PATIENCE: Duration = Duration::from_secs(150);
 
 pub(super) async fn metrics(installation: &Installation, swept: Option<&SweepProbe>, has_checked: bool) -> Step {
     let Some(swept) = swept else { return Step::skipped(METRICS, "there was no sweep") };

@@ -6,6 +6,7 @@ use aws_sdk_cloudwatch::types::{Dimension, MetricDatum, StandardUnit};
 use eks_vigil_engine::ports::{Metric, MetricPublisher, PortError};
 
 pub(crate) const NAMESPACE: &str = "EksVigil";
+const MOST_IN_A_CALL: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub struct CloudWatch {
@@ -40,11 +41,11 @@ impl CloudWatch {
 
 impl MetricPublisher for CloudWatch {
     async fn publish(&self, metrics: &[Metric]) -> Result<(), PortError> {
-        if metrics.is_empty() {
-            return Ok(());
+        for metrics in metrics.chunks(MOST_IN_A_CALL) {
+            let data = metrics.iter().map(|metric| self.datum(metric)).collect();
+            let request = self.client.put_metric_data().namespace(NAMESPACE).set_metric_data(Some(data));
+            request.send().await.map_err(|error| crate::failed("cloudwatch:PutMetricData", error))?;
         }
-        let data = metrics.iter().map(|metric| self.datum(metric)).collect();
-        let request = self.client.put_metric_data().namespace(NAMESPACE).set_metric_data(Some(data));
-        request.send().await.map(drop).map_err(|error| crate::failed("cloudwatch:PutMetricData", error))
+        Ok(())
     }
 }

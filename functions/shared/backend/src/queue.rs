@@ -1,4 +1,4 @@
-//! The SQS queues: jobs and deliveries for `check`, and accounts for `dispatch` to discover.
+//! The SQS queues: jobs and deliveries for `check`, and accounts and metrics for `dispatch`.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use aws_sdk_sqs::{Client, types::SendMessageBatchRequestEntry as Entry};
 use eks_vigil_aws::backoff;
 use eks_vigil_core::{text::digest, text::error_chain};
 use eks_vigil_engine::dispatch::{DiscoveryJob, DiscoveryQueue};
-use eks_vigil_engine::ports::{DeliveryJob, Job, JobQueue, PortError, QueuedJob};
+use eks_vigil_engine::ports::{DeliveryJob, Job, JobQueue, Metric, PortError, QueuedJob};
 use futures::future::{BoxFuture, join_all};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
@@ -40,6 +40,16 @@ pub(crate) fn decode<T: DeserializeOwned>(body: &str, newest: u32) -> Result<T, 
     }
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct MetricsJob {
+    schema: u32,
+    pub(crate) metrics: Vec<Metric>,
+}
+
+impl MetricsJob {
+    pub(crate) const SCHEMA: u32 = 1;
+}
+
 #[derive(Debug)]
 pub struct SqsQueue {
     client: Client,
@@ -70,6 +80,11 @@ impl SqsQueue {
         let request = (self.client.change_message_visibility().queue_url(&self.url).receipt_handle(receipt_handle))
             .visibility_timeout(delay.as_secs().try_into().unwrap_or(i32::MAX));
         request.send().await.map(drop).map_err(|error| crate::failed("sqs:ChangeMessageVisibility", error))
+    }
+
+    pub(crate) async fn send_metrics(&self, metrics: &[Metric]) -> Result<(), PortError> {
+        let entry = entry(0, &MetricsJob { schema: MetricsJob::SCHEMA, metrics: metrics.to_vec() })?;
+        self.send_batch(&self.url, vec![Outgoing { about: "metrics".to_owned(), entry }]).await
     }
 
     async fn send_all(&self, url: &str, messages: Vec<Outgoing>) -> Result<(), PortError> {

@@ -11,10 +11,12 @@ pub struct Environment {
     pub queue_url: String,
     pub delivery_queue_url: Option<String>,
     pub discovery_queue_url: Option<String>,
+    pub metrics_queue_url: Option<String>,
     pub table: String,
     pub bucket: Option<String>,
     pub topic: Topic,
     pub deployment: String,
+    pub megabytes: usize,
     pub config: Config,
 }
 
@@ -38,10 +40,15 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
             queue_url: self.required("VIGIL_QUEUE_URL", |url| queue_url(url, true))?,
             delivery_queue_url: self.optional("VIGIL_DELIVERY_QUEUE_URL", |url| queue_url(url, true))?,
             discovery_queue_url: self.optional("VIGIL_DISCOVERY_QUEUE_URL", |url| queue_url(url, false))?,
+            metrics_queue_url: self.optional("VIGIL_METRICS_QUEUE_URL", |url| queue_url(url, false))?,
             table: self.required("VIGIL_TABLE", |name| Ok(name.to_owned()))?,
             bucket: self.optional("VIGIL_BUCKET", crate::parse_bucket)?,
             topic: self.required("VIGIL_TOPIC_ARN", str::parse)?,
             deployment: self.optional("VIGIL_DEPLOYMENT", parse_deployment)?.unwrap_or_else(|| "default".to_owned()),
+            megabytes: self
+                .optional("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", |size| Ok(size.parse().ok()))?
+                .flatten()
+                .unwrap_or(128),
             config: config.transpose()?.unwrap_or_default(),
         })
     }

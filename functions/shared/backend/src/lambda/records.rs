@@ -14,12 +14,12 @@ use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, Span, field::Empty};
 
 use super::LambdaError;
-use crate::queue::{SqsQueue, decode};
+use crate::queue::{MetricsJob, SqsQueue, decode};
 
 /// By how often the job has been received. Until it returns, its cluster's later jobs wait behind it.
 const RETRY_SECONDS: [u64; 4] = [5, 15, 45, 120];
 
-/// Handles an event from EventBridge, which needs no answer, or discovery jobs from SQS.
+/// Handles an event from EventBridge, which needs no answer, or discovery jobs and metrics from SQS.
 pub async fn dispatch_event<L: Listing, S: Store, Q: JobQueue, M: MetricPublisher>(
     dispatcher: &Dispatcher<'_, L, S, Q, M>,
     payload: Value,
@@ -31,6 +31,9 @@ pub async fn dispatch_event<L: Listing, S: Store, Q: JobQueue, M: MetricPublishe
     }
     let discover = async |record: SqsMessage| {
         let work = async {
+            if let Ok(MetricsJob { metrics, .. }) = decode(body(&record), MetricsJob::SCHEMA) {
+                return Ok(dispatcher.metrics.publish(&metrics).await?);
+            }
             let job: DiscoveryJob = decode(body(&record), DiscoveryJob::SCHEMA)?;
             Span::current().record("account", &job.account);
             Ok(dispatcher.discover(job, deadline).await?)
