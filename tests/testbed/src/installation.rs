@@ -67,6 +67,13 @@ impl Installation {
         url
     }
 
+    /// Returns its URL. Without it, `check` publishes its metrics itself.
+    pub fn add_metrics_queue(&mut self) -> String {
+        let url = self.moto.create_queue("metrics");
+        self.environment.push(("VIGIL_METRICS_QUEUE_URL", url.clone()));
+        url
+    }
+
     /// Programs that start from now on get a bucket of this name.
     pub fn add_bucket(&mut self, name: &str) {
         assert_eq!(self.moto.s3("PUT", name, String::new()).0, 200);

@@ -43,6 +43,8 @@ pub struct Lambda {
 }
 
 impl Lambda {
+    pub const MEMORY_VARIABLE: &str = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE";
+
     /// Waits until the function asks for work. If it ends first, the error holds its exit status and its output.
     pub fn start(command: &mut Command, timeout: Duration) -> Result<Self, String> {
         let ((events, waiting), (answered, answers)) = (unbounded_channel(), mpsc::channel());
@@ -60,11 +62,14 @@ impl Lambda {
             .layer(DefaultBodyLimit::max(6 << 20));
         let server = Server::http(0, router.with_state(host.clone()));
 
-        let mut process = Process::spawn(command.env("AWS_LAMBDA_RUNTIME_API", server.address.to_string()).envs([
-            ("AWS_LAMBDA_FUNCTION_NAME", "under-test"),
-            ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST"),
-            ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "128"),
-        ]));
+        if !command.get_envs().any(|(name, _)| name == Self::MEMORY_VARIABLE) {
+            command.env(Self::MEMORY_VARIABLE, "128");
+        }
+        let mut process = Process::spawn(
+            command
+                .env("AWS_LAMBDA_RUNTIME_API", server.address.to_string())
+                .envs([("AWS_LAMBDA_FUNCTION_NAME", "under-test"), ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST")]),
+        );
         wait_until("the function starts", || {
             host.asked_for_work.load(Ordering::SeqCst) || process.exit_status().is_some()
         });

@@ -43,7 +43,7 @@ impl Cluster {
     }
 
     pub(crate) fn vpc(&self) -> String {
-        format!("vpc-{:.17}", hex::encode(Sha256::digest(&self.name)))
+        format!("vpc-{:.17}", hex::encode(Sha256::digest(self.network.as_ref().unwrap_or(&self.name))))
     }
 
     /// With the keys of EC2's XML.

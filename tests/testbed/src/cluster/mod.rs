@@ -45,6 +45,8 @@ pub struct Cluster {
     pub authorities: Vec<Value>,
     pub associations: Vec<Value>,
     pub launch_templates: Vec<Value>,
+    /// Clusters with the same word here share a VPC. By default each has its own.
+    pub network: Option<String>,
     /// The free addresses in each of its two subnets.
     pub free_addresses: [u32; 2],
     /// Kubernetes objects besides the nodes and the add-ons' workloads.
@@ -77,6 +79,7 @@ impl Cluster {
             authorities: Vec::new(),
             associations: Vec::new(),
             launch_templates: Vec::new(),
+            network: None,
             free_addresses: [200; 2],
             objects: Vec::new(),
             patch: json!({}),
