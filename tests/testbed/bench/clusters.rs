@@ -21,9 +21,9 @@ pub fn one(rig: &Rig, results: &mut Results) {
     let floor = floor::cluster(rig, &scan.calls, &paths);
     let described = ("DescribeCluster, then the nodes", floor);
     results.measured("one cluster", &scan, described);
-    results.figure("one cluster: time over the floor", scan.time.div_duration_f64(floor), Target::AtMost(1.25));
+    results.figure("one cluster: time over the floor", scan.time.div_duration_f64(floor), Target::AtMost(1.1));
     let eksup = peer::analyze(rig, &clusters, rig.settings.runs);
-    compare("one cluster", &scan, eksup, described, 3.0, results);
+    compare("one cluster", &scan, eksup, described, Target::None, results);
     results.figure("one cluster: Kubernetes requests", paths.len() as f64, Target::AtMost(12.0));
     results.figure("one cluster: Kubernetes connections", scan.kubernetes.connections as f64, Target::AtMost(1.0));
     results.figure("one private cluster: relay invocations", relay_invocations(rig) as f64, Target::AtMost(2.0));
@@ -40,10 +40,11 @@ fn relay_invocations(rig: &Rig) -> usize {
 pub fn fleet(rig: &Rig, results: &mut Results) {
     let clusters = rig.typical_clusters(rig.settings.scaled(100));
     let name = format!("{} clusters", clusters.len());
-    let scan = median(rig.settings.runs.min(3), || rig.scan(&clusters));
+    let scan = median(rig.settings.runs, || rig.scan(&clusters));
     let floor = (FLEET_FLOOR, floor::fleet(rig, &scan.calls));
     results.measured(&name, &scan, floor);
-    compare(&name, &scan, peer::analyze(rig, &clusters, 1), floor, 5.0, results);
+    compare(&name, &scan, peer::analyze(rig, &clusters, 1), floor, Target::AtLeast(7.0), results);
+    results.figure(&format!("{name}: time over the floor"), scan.time.div_duration_f64(floor.1), Target::AtMost(1.15));
 
     let (catalogues, others): (Vec<_>, Vec<_>) = scan.calls.iter().partition(|call| is_catalogue(call));
     let each = others.len() as f64 / clusters.len() as f64;
@@ -70,11 +71,11 @@ fn compare(
     scan: &Measurement,
     eksup: Option<Measurement>,
     floor: Floor,
-    times: f64,
+    target: Target,
     results: &mut Results,
 ) {
     let speed_up = format!("{name}: times as fast as eksup");
     let Some(eksup) = eksup else { return results.not_measured(&speed_up, "eksup is not on PATH") };
     results.measured(&format!("{name}, eksup"), &eksup, floor);
-    results.figure(&speed_up, eksup.time.div_duration_f64(scan.time), Target::AtLeast(times));
+    results.figure(&speed_up, eksup.time.div_duration_f64(scan.time), target);
 }

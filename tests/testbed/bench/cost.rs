@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use eks_vigil_testbed::{Lambda, Metered, events};
+use eks_vigil_testbed::{Cluster, Lambda, Metered, events};
 use serde_json::Value;
 
-use crate::functions::{CHECK_MEGABYTES, DISPATCH_MEGABYTES, Deployed, LARGEST_BATCH, REPORT_MEGABYTES};
+use crate::functions::{BATCH, CHECK_MEGABYTES, DISPATCH_MEGABYTES, Deployed, LARGEST_BATCH, REPORT_MEGABYTES};
 use crate::measure::Measurement;
+use crate::neglected::{self, FINDINGS, NO_GRACE, ORGANIZATION};
 use crate::results::{Results, Target};
 use crate::rig::Rig;
 
@@ -51,57 +52,63 @@ struct Bill<'a> {
 }
 
 pub fn month(rig: &Rig, results: &mut Results) {
-    let mut clusters = rig.typical_clusters(rig.settings.scaled(100).next_multiple_of(2 * CLUSTERS_PER_ACCOUNT));
-    for (number, cluster) in clusters.iter_mut().enumerate() {
-        cluster.account = (900_000_000_000 + number / CLUSTERS_PER_ACCOUNT).to_string();
-        // A fleet with no finding would have smaller items than a real one.
-        cluster.addon("coredns").managed = false;
-    }
-    let (count, scale) = (clusters.len(), FLEET / clusters.len() as f64);
-    let mut deployed = Deployed::start(rig, clusters);
-    deployed.installation.configure(
-        "[fleet]\norganization = true\nexclude_accounts = ['123456789012']\nregions = ['us-east-1']\n\
-         role_name = 'member'\n[metrics]\nper_cluster = false\n[[route]]\nname = 'default'\nkinds = ['digest']\n",
-    );
-    let discovery = deployed.installation.add_discovery_queue();
+    let count = rig.settings.scaled(100).next_multiple_of(2 * CLUSTERS_PER_ACCOUNT);
+    let (mut clusters, scale) = (neglected::fleet(rig, count, CLUSTERS_PER_ACCOUNT), FLEET / count as f64);
+    let mut deployed = Deployed::start(rig, clusters.clone());
+    deployed.installation.configure(&format!(
+        "{ORGANIZATION}{NO_GRACE}[metrics]\nper_cluster = false\n[[route]]\nname = 'default'\nkinds = ['digest']\n"
+    ));
+    let (discovery, metrics) = (deployed.installation.add_discovery_queue(), deployed.installation.add_metrics_queue());
     let (installation, moto) = (&deployed.installation, &deployed.installation.moto);
     let (mut dispatch, mut check) = (deployed.dispatch(), deployed.check());
 
     // The first sweep meets every cluster and writes its snapshot. The second is like any other.
     deployed.invoke(&events::sweep(), &mut dispatch);
     deployed.deliver(&moto.take_all(&discovery), &mut dispatch);
-    moto.take_all(&installation.jobs).chunks(LARGEST_BATCH).for_each(|batch| drop(deployed.deliver(batch, &mut check)));
+    moto.take_all(&installation.jobs).chunks(BATCH).for_each(|batch| drop(deployed.deliver(batch, &mut check)));
+    deployed.deliver(&moto.take_all(&metrics), &mut dispatch);
     let snapshots = deployed.meter.take_calls().iter().filter(|call| call.service == "s3").count();
+
+    // Whatever these changes make the second sweep write is charged to every sweep.
+    rig.kube.load(&Cluster::new("typical").with(|it| (it.pool("web").nodes, it.pool("system").nodes) = (13, 9)));
+    clusters.iter_mut().for_each(|cluster| (cluster.free_addresses, cluster.pool("web").nodes) = ([170, 185], 13));
+    rig.eks.replace_all(clusters);
 
     let table_kilobytes = moto.items().iter().map(kilobytes).sum();
     let mut bill = Bill { deployed: &deployed, dollars: BTreeMap::new(), table_kilobytes };
     bill.add("S3", snapshots as f64 * scale * HOURS * S3_WRITE_OR_LIST);
-    // Scaling the sweep's opening and the report with the fleet overstates them a little.
+    // Scaling the sweep's opening and the report with the fleet overstates them a little. The opening makes one call
+    // to CloudWatch, whatever the fleet.
+    bill.add("PutMetricData", -SWEEPS * (scale - 1.0) * METRICS_CALL);
     bill.run(&mut dispatch, DISPATCH_MEGABYTES, SWEEPS * scale, |it| deployed.invoke(&events::sweep(), it));
     bill.run(&mut dispatch, DISPATCH_MEGABYTES, TICKS, |it| deployed.invoke(&events::tick(), it));
     let mut seconds = 0.0;
-    for (queue, function, megabytes) in
-        [(&discovery, &mut dispatch, DISPATCH_MEGABYTES), (&installation.jobs, &mut check, CHECK_MEGABYTES)]
-    {
-        for batch in moto.take_all(queue).chunks(LARGEST_BATCH) {
+    for (queue, function, megabytes, size) in [
+        (&discovery, &mut dispatch, DISPATCH_MEGABYTES, LARGEST_BATCH),
+        (&installation.jobs, &mut check, CHECK_MEGABYTES, BATCH),
+        (&metrics, &mut deployed.dispatch(), DISPATCH_MEGABYTES, LARGEST_BATCH),
+    ] {
+        for batch in moto.take_all(queue).chunks(size) {
             seconds += bill.run(function, megabytes, SWEEPS * scale, |it| deployed.deliver(batch, it));
             // Lambda receives the batch and deletes it.
             bill.add("SQS", 2.0 * SWEEPS * scale * SQS_REQUEST);
         }
     }
+    rig.kube.load(&Cluster::new("typical"));
     deployed.assert_complete(2 * count);
+    assert_eq!(deployed.total("WarningFindings"), FINDINGS * 2.0 * count as f64);
     bill.run(&mut deployed.report(), REPORT_MEGABYTES, REPORTS * scale, |it| deployed.invoke(&events::sweep(), it));
 
     let series = moto.metric_names("EksVigil").len() as f64;
-    bill.add("SQS", 3.0 * IDLE_POLLS * SQS_REQUEST);
+    bill.add("SQS", 4.0 * IDLE_POLLS * SQS_REQUEST);
     bill.add("series, alarms, dashboard and key", series * SERIES + ALARM_METRICS * ALARM + DASHBOARD);
     bill.add("series, alarms, dashboard and key", KEY + KMS_REQUESTS * KMS_REQUEST);
     let mut figure = |label: &str, value, target| results.figure(&format!("1,000 clusters: {label}"), value, target);
-    figure("minutes for a sweep, two batches at a time", seconds * scale / 2.0 / 60.0, Target::Under(15.0));
+    figure("minutes for a sweep at the default check_concurrency", seconds * scale / 2.0 / 60.0, Target::Under(15.0));
     figure("fleet-wide series", series, Target::None);
     figure("size of an item, kB", table_kilobytes / count as f64, Target::None);
     bill.dollars.iter().for_each(|(item, dollars)| figure(&format!("$ a month for {item}"), *dollars, Target::None));
-    figure("$ a month", bill.dollars.values().sum(), Target::AtMost(30.0));
+    figure("$ a month", bill.dollars.values().sum(), Target::AtMost(25.0));
 }
 
 impl Bill<'_> {

@@ -11,7 +11,7 @@ use crate::measure::{self, Measurement, median};
 use crate::rig::Rig;
 
 /// As many as the product keeps in flight.
-const AT_ONCE: usize = 48;
+const AT_ONCE: usize = 52;
 
 /// What no checker can avoid: `DescribeCluster` gives the endpoint, and only then can the nodes be paged through.
 pub fn cluster(rig: &Rig, calls: &[Call], paths: &[String]) -> Duration {

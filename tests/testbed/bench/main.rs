@@ -4,7 +4,9 @@ mod clusters;
 mod cost;
 mod floor;
 mod functions;
+mod groups;
 mod measure;
+mod neglected;
 mod neighbour;
 mod paging;
 mod peer;
@@ -12,6 +14,7 @@ mod report;
 mod results;
 mod rig;
 mod size;
+mod sweep;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -55,8 +58,14 @@ enum Row {
     ColdStart,
     /// A month of 1,000 clusters, from the calls of a sweep and a report
     Cost,
-    /// The report function on 2,000 clusters
+    /// A sweep of 10,000 clusters in 500 accounts, from a fiftieth of it
+    Sweep,
+    /// The job that sends groups, with 1,000 and 10,000 clusters waiting on two routes
+    Groups,
+    /// The report function on 10,000 clusters, and its page in Chromium
     Report,
+    /// One cluster with 100,000 nodes, and one with 12,000 critical findings
+    Giants,
     /// Ten checks at once against a limit of 10 calls a second
     Throttled,
     /// 100 clusters turn critical while Slack is paused and a webhook hangs
@@ -75,6 +84,9 @@ impl Row {
             Self::LargeFleet => clusters::large_fleet(rig, results),
             Self::ColdStart => functions::cold_start(rig, results),
             Self::Cost => cost::month(rig, results),
+            Self::Sweep => sweep::run(rig, results),
+            Self::Groups => groups::run(rig, results),
+            Self::Giants => size::giants(rig, results),
             Self::Report => report::run(rig, results),
             Self::Throttled => neighbour::throttled(rig, results),
             Self::Paging => paging::run(rig, results),

@@ -45,7 +45,7 @@ pub fn throttled(rig: &Rig, results: &mut Results) {
     results.measured(&name, &sweep, ("its answered calls at that rate", floor));
     results.figure(&format!("{name}: failed sources"), deployed.total("FailedSources"), Target::AtMost(0.0));
     let share = 100.0 * refused.len() as f64 / (refused.len() + answered.len()) as f64;
-    results.figure(&format!("{name}: EKS calls throttled, %"), share, Target::Under(20.0));
+    results.figure(&format!("{name}: EKS calls throttled, %"), share, Target::Under(10.0));
 }
 
 pub fn unreachable(rig: &Rig, results: &mut Results) {

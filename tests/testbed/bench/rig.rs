@@ -16,6 +16,8 @@ use crate::measure::{self, Measurement, median};
 const RULES_THAT_PASS: [&str; 5] =
     ["node-skew", "addon-drift", "addon-incompatible", "nodegroup-unhealthy", "support-ending"];
 
+const CLUSTERS_PER_VPC: usize = 5;
+
 /// Every cluster shares the one API server, which starts with a typical cluster's objects and the shipped RBAC.
 pub struct Rig<'a> {
     pub settings: &'a Settings,
@@ -74,7 +76,12 @@ impl<'a> Rig<'a> {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint { url: format!("https://{}", self.to_kube.address()), ..self.kube.endpoint() }
+        // The server's own certificate comes before its CA's, and two would look like a rotation.
+        let chain = pem::parse_many(self.kube.endpoint().ca_pem).expect("PEM");
+        Endpoint {
+            url: format!("https://{}", self.to_kube.address()),
+            ca_pem: pem::encode(chain.last().expect("a CA")),
+        }
     }
 
     /// Adds the AWS calls and the Kubernetes traffic of `work` to what it measured itself.
@@ -93,7 +100,11 @@ impl<'a> Rig<'a> {
     }
 
     pub fn typical_clusters(&self, count: usize) -> Vec<Cluster> {
-        (0..count).map(|number| Cluster::new(&format!("cluster-{number}")).served_by(self.endpoint())).collect()
+        let cluster = |number: usize| Cluster {
+            network: Some((number / CLUSTERS_PER_VPC).to_string()),
+            ..Cluster::new(&format!("cluster-{number}")).served_by(self.endpoint())
+        };
+        (0..count).map(cluster).collect()
     }
 
     /// Scans these clusters: one by its name, more by listing them.
