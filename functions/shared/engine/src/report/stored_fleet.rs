@@ -43,7 +43,7 @@ impl<S: Store, B: Bucket> StoredFleet<'_, S, B> {
     /// A cluster with no usable snapshot comes to `judge` with nothing read.
     ///
     /// `judge` is given the time of a snapshot that is not stale. A check writes another when the findings change, and by
-    /// a later clock a node that was only starting would look dead.
+    /// a later clock a node that was only leaving would look stuck.
     pub async fn run(
         &self,
         clusters: Vec<ClusterId>,

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use eks_vigil_core::{Assessment, ClusterId, Completion, CompletionState, History, Policy, Sample, Snapshot, evaluate};
-use eks_vigil_core::{alert::ClusterState, snapshot::Source};
+use eks_vigil_core::{alert::ClusterState, snapshot::Deletion, snapshot::Source};
 use eks_vigil_engine::destinations::Format;
 use eks_vigil_engine::memory::{MemoryBucket, Pipeline, events};
 use eks_vigil_engine::render::render;
@@ -80,19 +80,20 @@ fn a_snapshot_is_kept_when_it_changes_and_hourly_and_leaves_with_its_cluster() {
 fn nodes_that_come_and_go_cost_no_write_but_what_stops_an_upgrade_does() {
     let timeline = start("");
     timeline.wait(5);
-    timeline.change(|it| it.pool(&pool("nodegroup/web"), 7, minor(34)).application("shop", "cart", 9, 9));
+    timeline.change(|it| it.pool(&pool("nodegroup/system"), 7, minor(34)).application("shop", "cart", 9, 9));
     assert_eq!(timeline.kept_at(), "09:00");
     timeline.change(|it| it.budget("shop", "cart", 1));
     assert_eq!(timeline.kept_at(), "09:05");
 }
 
 #[test]
-fn a_node_that_was_starting_in_the_snapshot_is_not_reported_dead_later() {
+fn a_node_that_was_leaving_in_the_snapshot_is_not_reported_stuck_later() {
     let timeline = start("");
     timeline.edit_state(|state| state.kept = None);
+    let since = timeline.now() - SignedDuration::from_mins(30);
     timeline.change(|it| {
-        let nodes = it.snapshot.nodes.data.iter_mut();
-        nodes.for_each(|node| (node.ready, node.created_at) = (false, Some(timeline.now())));
+        let node = &mut it.snapshot.nodes.data[0];
+        (node.deleting, node.deletion) = (true, Some(Deletion { since, finalizers: Vec::new() }.into()));
         it
     });
     timeline.pipeline.clock.advance(SignedDuration::from_mins(40));
