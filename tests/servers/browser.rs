@@ -223,7 +223,8 @@ fn a_large_fleet_lists_its_first_clusters_and_finds_any() {
     page.choose("search", last.as_str().unwrap());
     page.assert_shows(1);
     page.click("#matrix tbody tr:not([hidden]) a");
-    assert_eq!(page.visible(".cluster .note"), 1);
+    let card = page.browser.eval("document.querySelector('.cluster:not([hidden])').innerText");
+    assert!(card.as_str().unwrap().contains("For its fixes and plan, see the JSON"), "{card}");
     page.choose("search", "");
     page.choose("team", "team-3");
     page.assert_shows(51);
