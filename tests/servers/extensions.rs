@@ -266,19 +266,19 @@ fn on_eks_these_kinds_cost_no_request_until_they_are_installed() {
 
     let (_, _, without) = scan("ack_groups = []");
     let (code, cluster, requests) = scan("");
-    assert_eq!((code, without.len(), requests), (0, 8, without.clone()));
+    assert_eq!((code, without.len(), requests), (0, 11, without.clone()));
     assert_eq!(["ack-resources", "kube-vip", "metallb"].map(|name| source(&cluster, name)), ["ok", "off", "off"]);
     assert_eq!(outcomes(&cluster, ACK), ["cluster not-applicable"]);
     // Asking for what is not installed costs no more, and needs no right to it.
     let (code, _, requests) = scan("ack_groups = ['s3.services.k8s.aws']\nrules.metallb-pool-overlap.enabled = true");
-    assert_eq!((code, requests.len()), (0, 8));
+    assert_eq!((code, requests.len()), (0, 11));
 
     define(&kube, &[(S3, "v1alpha1", "Bucket"), (SQS, "v1alpha1", "Queue")]);
     kube.put((0..501).map(|n| ack(S3, "Bucket", &format!("b{n}"), &[("ACK.Terminal", "True", "TooManyBuckets")])));
     grant_ack(&kube, folder.path(), &[S3], "/apis/s3.services.k8s.aws/v1alpha1/buckets");
     let (code, cluster, requests) = scan("ack_groups = ['s3.services.k8s.aws']");
     assert_eq!((code, results(&cluster, ACK).len()), (0, 501));
-    assert_eq!(requests.len(), 10, "two pages more, and nothing of sqs: {requests:?}");
+    assert_eq!(requests.len(), 13, "two pages more, and nothing of sqs: {requests:?}");
 
     // A hardened cluster may refuse discovery. That fails only what the config asks for.
     let (_, mut role) = kube.request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles/eks-vigil", Value::Null);
