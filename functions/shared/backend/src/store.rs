@@ -88,14 +88,14 @@ impl Store for DynamoStore {
         Ok(clusters)
     }
 
-    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+    async fn visit_held(&self, mut visit: impl FnMut(ClusterId, Vec<Held>) + Send) -> Result<(), StoreError> {
         let request = (self.client.scan().table_name(&self.table).consistent_read(true))
             .projection_expression("id, held")
             .limit(PAGE)
             .filter_expression("due IN (:groups, :both)")
             .expression_attribute_values(":groups", string(partition(DueFor::Groups)))
             .expression_attribute_values(":both", string(partition(DueFor::Both)));
-        let (mut items, mut all) = (request.into_paginator().items().send(), Vec::new());
+        let mut items = request.into_paginator().items().send();
         while let Some(item) = items.try_next().await.map_err(|error| crate::failed("dynamodb:Scan", error))? {
             let Some(cluster) = cluster_of(&item) else { continue };
             let held = match item.get("held").and_then(|held| serde_json::from_str(held.as_s().ok()?).ok()) {
@@ -106,9 +106,9 @@ impl Store for DynamoStore {
                     state => state?.map(|state| state.held()).unwrap_or_default(),
                 },
             };
-            all.push((cluster, held));
+            visit(cluster, held);
         }
-        Ok(all)
+        Ok(())
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {
@@ -269,7 +269,8 @@ mod tests {
                 (json!({"id": {"S": state().id}, "held": {"S": held.to_string()}}), json!({"id": {"S": state().id}}));
             (200, if call == 0 { json!({"Items": [new, new, old]}) } else { json!({}) }.to_string())
         });
-        let listed = DynamoStore::new(&aws.sdk(), "table").list_held().await.unwrap();
+        let mut listed = Vec::new();
+        DynamoStore::new(&aws.sdk(), "table").visit_held(|cluster, held| listed.push((cluster, held))).await.unwrap();
         assert_eq!((listed.len(), listed[0].1[0].id.as_str(), aws.requests().len()), (2, "m", 2));
     }
 

@@ -156,7 +156,10 @@ pub trait Store: Sync {
     fn list(&self) -> impl Future<Output = Result<Vec<ClusterId>, StoreError>> + Send;
 
     /// A consistent read of what waits for a group. An item that cannot be used is left out.
-    fn list_held(&self) -> impl Future<Output = Result<Vec<(ClusterId, Vec<Held>)>, StoreError>> + Send;
+    fn visit_held(
+        &self,
+        visit: impl FnMut(ClusterId, Vec<Held>) + Send,
+    ) -> impl Future<Output = Result<(), StoreError>> + Send;
 
     /// Those whose `due_at` is `now` or earlier.
     fn list_due(&self, now: Timestamp) -> impl Future<Output = Result<Vec<Due>, StoreError>> + Send;

@@ -3,6 +3,7 @@
 //! It lists a few bytes of each message that waits, and reads a cluster's state only when its group's turn comes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ const MOST_UNDER_WAY: usize = 2 * MOST_CLUSTERS;
 const CHAT_NAME_BYTES: usize = 4_500;
 
 struct Waiting {
-    cluster: ClusterId,
+    cluster: Arc<ClusterId>,
     id: String,
     is_due: bool,
 }
@@ -83,8 +84,8 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
     async fn waiting(&self, routes: &[&Route]) -> Result<Vec<WaitingByBond>, StoreError> {
         let key = |route: &&Route| Held::route_key(&route.filter.name, &route.address());
         let mut by_route: BTreeMap<_, _> = routes.iter().map(|route| (key(route), WaitingByBond::new())).collect();
-        let (listed, now) = (self.store.list_held().await?, self.clock.now());
-        for (cluster, held) in listed {
+        let sort_in = |cluster, held: Vec<Held>| {
+            let (cluster, now) = (Arc::new(cluster), self.clock.now());
             for Held { id, route, bond, due } in held {
                 let Some(waiting) = by_route.get_mut(&route) else { continue };
                 let members = waiting.entry(bond).or_default();
@@ -93,7 +94,8 @@ impl<S: Store + Lanes, P: MessagePublisher, M: MetricPublisher, Q: JobQueue> Cou
                     members.push(Waiting { cluster: cluster.clone(), id, is_due: due <= now });
                 }
             }
-        }
+        };
+        self.store.visit_held(sort_in).await?;
         Ok(routes.iter().map(|route| by_route.remove(&key(route)).unwrap_or_default()).collect())
     }
 

@@ -107,7 +107,7 @@ impl Store for Unlistable {
         unavailable()
     }
 
-    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
+    async fn visit_held(&self, _: impl FnMut(ClusterId, Vec<Held>) + Send) -> Result<(), StoreError> {
         unavailable()
     }
 

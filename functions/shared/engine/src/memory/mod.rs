@@ -102,8 +102,9 @@ impl Store for MemoryStore {
         Ok(lock(&self.0).keys().cloned().collect())
     }
 
-    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
-        Ok(lock(&self.0).iter().map(|(cluster, item)| (cluster.clone(), item.held.clone())).collect())
+    async fn visit_held(&self, mut visit: impl FnMut(ClusterId, Vec<Held>) + Send) -> Result<(), StoreError> {
+        lock(&self.0).iter().for_each(|(cluster, item)| visit(cluster.clone(), item.held.clone()));
+        Ok(())
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {

@@ -131,8 +131,8 @@ impl Store for Process<'_> {
         self.world.pipeline.store.list().await
     }
 
-    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
-        self.world.pipeline.store.list_held().await
+    async fn visit_held(&self, visit: impl FnMut(ClusterId, Vec<Held>) + Send) -> Result<(), StoreError> {
+        self.world.pipeline.store.visit_held(visit).await
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {

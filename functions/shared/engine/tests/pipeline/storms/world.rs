@@ -233,8 +233,8 @@ impl Store for World {
         self.pipeline.store.list().await
     }
 
-    async fn list_held(&self) -> Result<Vec<(ClusterId, Vec<Held>)>, StoreError> {
-        self.slowly(self.pipeline.store.list_held()).await
+    async fn visit_held(&self, visit: impl FnMut(ClusterId, Vec<Held>) + Send) -> Result<(), StoreError> {
+        self.slowly(self.pipeline.store.visit_held(visit)).await
     }
 
     async fn list_due(&self, now: Timestamp) -> Result<Vec<Due>, StoreError> {
