@@ -20,8 +20,9 @@ use crate::destinations::Destination;
 use crate::ports::{Clock, DeliveryError, DeliveryJob, Job, JobQueue, Lanes, MessagePublisher, Metric, MetricName};
 use crate::ports::{MetricPublisher, PortError, QueuedJob, Retry, Store, StoreError};
 
-/// How often a write that lost a race is tried in all.
-const ATTEMPTS: usize = 5;
+/// How often a write that lost a race is tried in all. Each loss is another's write, and a job for each route may be at
+/// the same item.
+const ATTEMPTS: usize = 32;
 
 pub struct Courier<'a, S, P, M, Q> {
     /// From `Config::routes`.
