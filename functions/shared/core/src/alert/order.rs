@@ -25,9 +25,10 @@ pub(super) fn make_way_for_pages(pending: &mut Vec<Pending>, now: Timestamp) {
         }
         // What the page takes over from one message can put another in its way, so the search starts again.
         while let Some(lesser) = earlier.iter_mut().rfind(|lesser| is_in_the_way(lesser, page, now)) {
+            let entries = lesser.notice.entries().count();
             lesser.notice.give_way_to(&mut page.notice);
-            // It no longer says what the rest of its group does.
-            lesser.group = None;
+            // With fewer findings, it no longer says what the rest of its group does.
+            lesser.group.take_if(|_| lesser.notice.entries().count() < entries);
             if lesser.notice.says_nothing() {
                 page.notice.closes.append(&mut lesser.notice.closes);
                 emptied.insert(lesser.id.clone());

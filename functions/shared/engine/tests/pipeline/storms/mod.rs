@@ -23,7 +23,7 @@ const CLUSTERS: usize = 12;
 /// With the later ones that have shown faults.
 fn seeds() -> impl Iterator<Item = u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
-    let all = (0..number("VIGIL_STORMS").unwrap_or(STORMS)).chain([17, 32]).collect();
+    let all = (0..number("VIGIL_STORMS").unwrap_or(STORMS)).chain([17, 32, 103, 444]).collect();
     number("VIGIL_SEED").map_or(all, |seed| BTreeSet::from([seed])).into_iter()
 }
 
