@@ -204,7 +204,7 @@ variable "report_retention_days" {
 }
 
 variable "check_concurrency" {
-  description = "The most clusters that are checked at once. Up to ten share an invocation, so 20 or more costs least."
+  description = "The most clusters that are checked at once. Up to ten share an invocation. Use 100 for 10,000 clusters."
   type        = number
   default     = 10
   nullable    = false
@@ -216,7 +216,7 @@ variable "check_concurrency" {
 }
 
 variable "check_memory_mb" {
-  description = "The check function's memory. Lambda gives it CPU in proportion."
+  description = "The check function's memory. Lambda gives it CPU in proportion, and it reads up to 100 nodes of a cluster for each MB."
   type        = number
   default     = 128
   nullable    = false
