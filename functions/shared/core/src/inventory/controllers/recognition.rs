@@ -6,6 +6,7 @@ use crate::snapshot::{Container, Workload};
 /// Words that follow a product's name in a special build of it.
 const BUILDS: [&str; 10] =
     ["fips", "ubi", "ubi8", "ubi9", "distroless", "nonroot", "hardened", "chroot", "amd64", "arm64"];
+const SEPARATORS: [char; 3] = ['/', '-', '_'];
 
 pub(super) fn container_of<'a>(project: &Project, workload: &'a Workload) -> Option<&'a Container> {
     let is_called = |name: &String| *name == workload.name || Some(name) == workload.product_label.as_ref();
@@ -29,6 +30,11 @@ pub(super) fn is_part(project: &Project, installs: &[super::Install], workload: 
 }
 
 fn runs_in(project: &Project, workload: &Workload, container: &Container) -> bool {
+    // Each test below needs the last words to agree. Most images end here, before any name is split.
+    let last_word = container.repository().rsplit(SEPARATORS).find(|word| !BUILDS.contains(word)).unwrap_or_default();
+    if !project.images.iter().chain(&project.names).chain([&project.name]).any(|name| name.ends_with(last_word)) {
+        return false;
+    }
     let (path, last_part) = (words(container.repository()), words(container.image_name()));
     // With its path whole, or joined by dashes.
     let has_path = project.images.iter().any(|image| path.ends_with(&words(image)));
@@ -42,7 +48,7 @@ fn runs_in(project: &Project, workload: &Workload, container: &Container) -> boo
 }
 
 fn words(path: &str) -> Vec<&str> {
-    let mut words: Vec<_> = path.split(['/', '-', '_']).collect();
+    let mut words: Vec<_> = path.split(SEPARATORS).collect();
     while words.pop_if(|word| BUILDS.contains(word)).is_some() {}
     words
 }
@@ -67,6 +73,12 @@ mod tests {
             let last_part = path.rsplit('/').next().unwrap();
             for image in [path, last_part, &format!("upstream-{}", path.replace('/', "-")), &format!("{path}-fips")] {
                 assert_eq!(products(&name, None, &format!("mirror.example:5000/{image}")), [&project.name], "{image}");
+            }
+            for image in project.images.iter().chain(&project.names) {
+                assert!(
+                    products("ours", None, &format!("mirror.example/{image}")).contains(&&*project.name),
+                    "{image}"
+                );
             }
             assert_eq!(products("ours", Some(&project.names[0]), "mirror.example/rebuilt"), [&project.name]);
         }
