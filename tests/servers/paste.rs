@@ -125,7 +125,14 @@ impl<'a> Desk<'a> {
             "eks-vigil",
             &format!("{} \"$@\" --help >/dev/null && [ -z \"$NOT_READY\" ]", env!("CARGO_BIN_EXE_eks-vigil")),
         );
-        symlink(tool("aws"), desk.path("bin/aws")).unwrap();
+        // The AWS CLI takes a second to start, and each command asks who is signed in: once for each wording is enough.
+        let aws = tool("aws").display().to_string();
+        desk.script(
+            "aws",
+            &format!(
+                "[ \"$1\" = sts ] || exec {aws} \"$@\"\n[ -s \"$*\" ] || {aws} \"$@\" >\"$*\" || exit\ncat \"$*\""
+            ),
+        );
         symlink(checkout().join("infra"), desk.path("infra")).unwrap();
         fs::write(desk.path("credentials"), "[ops]\naws_access_key_id = testing\naws_secret_access_key = testing\n")
             .unwrap();

@@ -216,6 +216,9 @@ fn nothing_ends_as_fixed_when_a_source_fails_or_is_switched_off() {
     let (mut wrong, mut closed) = (Vec::new(), 0);
     for (rule, case) in all() {
         let mut announced = check(check(ClusterState::new(case.sample.id.clone()), &case.sample, 0), &case.sample, 8);
+        if announced.known.findings.is_empty() {
+            continue;
+        }
         announced.pending.clear();
         let singly = SourceName::ALL.iter().map(std::slice::from_ref);
         for sources in singly.chain([&[SourceName::Nodes, SourceName::Workloads][..]]) {
@@ -271,6 +274,9 @@ fn no_all_clear_is_gained_by_leaving_a_source_unread() {
     let mut wrong = Vec::new();
     for (rule, case) in all() {
         let before = all_clears(&case.sample);
+        if before == [true; 3] {
+            continue;
+        }
         for &source in SourceName::ALL.iter().filter(|source| *case.sample.snapshot.state(**source) == State::Ok) {
             for (how, lacking) in ["refused", "unsaved", "skipped"].into_iter().zip(without(&case.sample, source)) {
                 let gained = before.iter().zip(all_clears(&lacking)).any(|(before, after)| after && !before);
