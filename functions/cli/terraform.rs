@@ -81,8 +81,7 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<Proposal>> {
     ensure!(!plan.errored, "{name} is a plan that Terraform could not finish");
 
     let mut proposals: Vec<Proposal> = Vec::new();
-    for Resource { r#type, change, .. } in plan.resource_changes.into_iter().flatten().filter(|it| it.mode == "managed")
-    {
+    for Resource { r#type, change, .. } in plan.resource_changes.into_iter().flatten().filter(|it| it.mode != "data") {
         let target: fn(String) -> UpdateTarget = match r#type.as_str() {
             "aws_eks_cluster" => |_| UpdateTarget::Cluster,
             "aws_eks_node_group" => UpdateTarget::Nodegroup,

@@ -55,6 +55,12 @@ fn a_cluster_that_moves_to_another_address_is_replaced_and_one_that_was_not_read
 }
 
 #[test]
+fn only_a_data_source_is_passed_over() {
+    let with_mode = |mode: &str| check(plan(vec![bump("1.36")]).replace("managed", mode), "table").code;
+    assert_eq!(["data", "Managed", ""].map(with_mode), [0, 1, 1]);
+}
+
+#[test]
 fn what_is_no_plan_is_refused_with_the_way_to_one() {
     let damaged = plan(vec![resource("aws_eks_addon", &["update"], json!(SECRET), Value::Null)]);
     let state = json!({ "format_version": "1.0", "values": {} }).to_string();
