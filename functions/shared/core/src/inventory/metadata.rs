@@ -3,7 +3,7 @@
 use super::compatibility::{MetadataUser, TABLE};
 use super::{addons::wants_pods, controllers};
 use crate::snapshot::{Nodegroup, PodTrait, Workload, WorkloadKind};
-use crate::{Minor, Policy, Snapshot};
+use crate::{Minor, Snapshot};
 
 pub(crate) fn user_of(workload: &Workload) -> Option<&'static MetadataUser> {
     let runs = |user: &&MetadataUser| workload.containers.iter().any(|it| it.repository().ends_with(&user.image));
@@ -25,8 +25,8 @@ pub(crate) fn coming_loss(snapshot: &Snapshot, user: &MetadataUser) -> Option<St
 }
 
 fn has_karpenter_before_1(snapshot: &Snapshot) -> bool {
-    let found = controllers::find(snapshot, &Policy::default());
-    let installs = found.iter().filter(|it| it.name() == controllers::KARPENTER).flat_map(|it| it.running());
+    let is_running = |workload: &Workload| workload.kind != WorkloadKind::CronJob && wants_pods(workload);
+    let installs = controllers::karpenter_installs(snapshot).filter(|install| is_running(install.workload));
     installs.filter_map(|install| install.release).any(|release| release.line < Minor::new(1, 0))
 }
 

@@ -13,7 +13,7 @@ pub fn is_called_for(source: SourceName, snapshot: &Snapshot) -> Option<bool> {
     let has_nodes = |is_one: fn(&PoolId) -> bool| snapshot.nodes.data.iter().flat_map(|node| &node.pool).any(is_one);
     let has_karpenter = || {
         has_nodes(|pool| matches!(pool, PoolId::Karpenter(_)))
-            || controllers::is_installed(controllers::KARPENTER, snapshot)
+            || controllers::karpenter_installs(snapshot).next().is_some()
     };
     match source {
         SourceName::Instances => Some(snapshot.nodes.state != State::Ok),

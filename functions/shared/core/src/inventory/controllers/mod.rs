@@ -51,9 +51,9 @@ pub(crate) fn runs_ack(snapshot: &Snapshot) -> bool {
         .any(|workload| workload.containers.iter().any(|container| is_ack(&workload.name, container)))
 }
 
-pub(crate) fn is_installed(name: &str, snapshot: &Snapshot) -> bool {
-    let project = TABLE.controller.iter().find(|project| project.name == name);
-    project.is_some_and(|project| snapshot.all_workloads().iter().any(|workload| install(project, workload).is_some()))
+pub(crate) fn karpenter_installs(snapshot: &Snapshot) -> impl Iterator<Item = Install<'_>> {
+    let project = TABLE.controller.iter().find(|project| project.name == KARPENTER);
+    snapshot.all_workloads().into_iter().filter_map(move |workload| install(project?, workload))
 }
 
 pub(crate) fn find<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<Controller<'a>> {
